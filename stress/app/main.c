@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "stress/app/commands.h"
 #include "stress/app/protocol.h"
 #include "stress/app/selftest.h"
 #include "stress/app/signals.h"
@@ -78,6 +79,12 @@ static int run_command(const struct options *options)
         return burn_in(options);
     if (options->command == COMMAND_SELFTEST)
         status = selftest(options, &verdict, &err);
+    else if (options->command == COMMAND_INFO)
+        status = info_command(options, &verdict, &err);
+    else if (options->command == COMMAND_MEASURE)
+        status = measure_command(options, &verdict, &err);
+    else if (options->command == COMMAND_REPORT)
+        status = report_command(options, &verdict, &err);
     else if (options->command == COMMAND_HELP)
         options_print_help(stdout);
     else
@@ -104,6 +111,7 @@ int main(int argc, char **argv)
 
     const enum status status = options_parse(argc, argv, &options, &err);
     const int code = status == STATUS_OK ? run_command(&options) : complain(status, &err);
+    options_release(&options);
     if (fflush(stdout) != 0 || ferror(stdout))
         print_line(stderr, "pgstress: cannot write to standard output: %s", strerror(errno));
     return code;

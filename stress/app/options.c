@@ -1,6 +1,7 @@
 #include "stress/app/options.h"
 
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,8 +43,10 @@ static const struct option_row rows[] = {
      .read = read_workers},
     {"threads", "N", "threads in each of those [one for each of its CPUs]", .read = read_threads},
     {"workloads", "LIST", "see below [all that apply]", .read = read_workloads},
-    {"provider", "NAME", "libfabric provider: shm, tcp, verbs, efa, cxi [shm, or else tcp]",
+    {"provider", "NAME", "libfabric provider: shm, tcp, verbs, efa, cxi [the best found]",
      .read = read_provider},
+    {"interface", "LIST", "NICs to use, as in mlx5_0,mlx5_1, or eth0 for tcp [all that are active]",
+     .read = read_interface},
     {"put-size", "SIZE", "bytes in a put [mixed]", .read = read_put_size},
     {"window", "N", "puts, and atomics, that a worker has in flight [32]", .read = read_window},
     {"pin", "MODE", "dynamic: register pages as the puts go; static: once [dynamic]",
@@ -58,6 +61,18 @@ static const struct option_row rows[] = {
     {"json", "FILE",
      "keep a report there; - is standard output, %h the node's name and %r the run's id",
      FIELD(json)},
+    {"html", "FILE", "write a self-contained page there; %h and %r as for --json", FIELD(html)},
+    {"ocp", "FILE", "stream Open Compute test and validation output 2.0 there", FIELD(ocp)},
+    {"prometheus", "FILE", "keep a textfile for node_exporter up to date there", FIELD(prometheus)},
+    {"count", "N", "measure: fetch-and-increments by each rank [25000]", .read = read_count},
+    {"baseline", "PATH", "report: compare rates with these earlier reports", FIELD(baseline)},
+    {"expect-nodes", "HOSTS",
+     "report: name those of these nodes that left no report, as in gpu[001-500]",
+     FIELD(expect_nodes)},
+    {"failed", NULL, "report: print only the nodes to drain, as a Slurm host list",
+     FIELD(list_failed)},
+    {"not-passed", NULL, "report: the same for all nodes that did not pass",
+     FIELD(list_not_passed)},
     {"node-name", "NAME", "what the report calls this node [its host name]",
      .read = read_node_name},
     {"fail-fast", NULL, "stop at the first finding", FIELD(fail_fast)},
@@ -140,15 +155,28 @@ static enum status apply(const struct option_row *row, const char *given, struct
 
 static enum status take_word(const char *word, struct options *options, struct error *err)
 {
-    if (options->command == COMMAND_BURN_IN && strcmp(word, "selftest") == 0)
-        options->command = COMMAND_SELFTEST;
-    else if (strcmp(word, "help") == 0)
-        options->command = COMMAND_HELP;
-    else
-        return FAIL(err, STATUS_USAGE,
-                    "unexpected '%.80s'; the one subcommand is selftest, options "
-                    "start with --, and lists have commas",
-                    word);
+    static const char *const commands[] = {[COMMAND_SELFTEST] = "selftest",
+                                           [COMMAND_INFO] = "info",
+                                           [COMMAND_MEASURE] = "measure",
+                                           [COMMAND_REPORT] = "report"};
+
+    if (options->command == COMMAND_MEASURE || options->command == COMMAND_REPORT) {
+        options->words[options->word_count++] = word;
+        return STATUS_OK;
+    }
+    for (enum command i = COMMAND_SELFTEST; i <= COMMAND_REPORT; i++) {
+        if (options->command == COMMAND_BURN_IN && strcmp(word, commands[i]) == 0) {
+            options->command = i;
+            return STATUS_OK;
+        }
+    }
+    if (strcmp(word, "help") != 0)
+        return FAIL(
+            err, STATUS_USAGE,
+            "unexpected '%.80s'; the subcommands are selftest, info, measure and report, options "
+            "start with --, and lists have commas",
+            word);
+    options->command = COMMAND_HELP;
     return STATUS_OK;
 }
 
@@ -167,8 +195,10 @@ static enum status take_option(int code, const char *argument, struct options *o
     if (code == 1)
         return take_word(argument, options, err);
     /* Help exits 0, which a mistyped -hang-timeout must not. */
-    if (strcmp(argument, "-h") == 0 || strcmp(argument, "-help") == 0)
-        return take_word("help", options, err);
+    if (strcmp(argument, "-h") == 0 || strcmp(argument, "-help") == 0) {
+        options->command = COMMAND_HELP;
+        return STATUS_OK;
+    }
     if (!row || !is_spelled_out(argument, row))
         return refuse_unknown(argument, err);
     if (code == '?')
@@ -187,7 +217,10 @@ enum status options_parse(int argc, char **argv, struct options *out, struct err
         .seed = random_secret() >> 32,
         .hang_timeout_ms = 60 * MS_PER_S,
         .max_corrected = HEALTH_DEFAULT_MAX_CORRECTED,
+        .words = calloc((size_t)argc + 1, sizeof *out->words),
     };
+    if (!out->words)
+        return FAIL_NO_HEAP(err);
     gethostname(out->node_name, sizeof out->node_name - 1);
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         known[i] = (struct option){rows[i].name, rows[i].value ? required_argument : no_argument,
@@ -203,6 +236,11 @@ enum status options_parse(int argc, char **argv, struct options *out, struct err
     while (status == STATUS_OK && optind < argc)
         status = take_word(argv[optind++], out, err);
     return status == STATUS_OK ? options_check(out, err) : status;
+}
+
+void options_release(struct options *options)
+{
+    free(options->words);
 }
 
 uint32_t options_workloads(const struct options *options)

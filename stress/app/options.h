@@ -6,6 +6,7 @@
 
 #include "fabric/providers.h"
 #include "faults/kinds.h"
+#include "stress/measure/measure.h"
 #include "stress/placement/plan.h"
 #include "stress/placement/selection.h"
 #include "stress/report/report.h"
@@ -13,12 +14,17 @@
 enum command {
     COMMAND_BURN_IN,
     COMMAND_SELFTEST,
+    COMMAND_INFO,
+    COMMAND_MEASURE,
+    COMMAND_REPORT,
     COMMAND_HELP,
     COMMAND_VERSION,
 };
 
 enum {
-    MAX_WINDOW = 1024
+    MAX_WINDOW = 1024,
+    MAX_INTERFACES = 32,
+    INTERFACE_NAME_BYTES = 64,
 };
 
 /* 0 means that nothing is expected. */
@@ -41,23 +47,41 @@ struct options {
     uint32_t threads;
     uint32_t workloads;                 /* one bit each; 0: all that apply */
     char provider[PROVIDER_NAME_BYTES]; /* empty: the best found */
-    uint64_t put_bytes;                 /* 0: mixed */
+    uint32_t interface_count;           /* 0: every active NIC */
+    char interfaces[MAX_INTERFACES][INTERFACE_NAME_BYTES];
+    uint64_t put_bytes; /* 0: mixed */
     uint32_t window;
     bool static_pinning;
     struct fault_rates inject;
     char inject_on[NODE_NAME_BYTES]; /* empty: all */
     uint64_t seed;
+    bool seed_given;
     uint64_t hang_timeout_ms;
     uint64_t max_corrected;
     const char *json;
+    const char *html;
+    const char *ocp;
+    const char *prometheus;
     char node_name[NODE_NAME_BYTES];
     bool fail_fast;
     bool dry_run;
     bool quiet;
+
+    /* What follows `measure` or `report`: names or paths. */
+    uint32_t word_count;
+    const char **words;
+    struct measure_orders measure;
+    const char *baseline;
+    const char *expect_nodes;
+    bool list_failed;
+    bool list_not_passed;
 };
 
-/* STATUS_USAGE names the option and what would be right. `out` may point into `argv`. */
+/* STATUS_USAGE names the option and what would be right. `out` may point into `argv`. Release it in
+ * either case. */
 enum status options_parse(int argc, char **argv, struct options *out, struct error *err);
+
+void options_release(struct options *options);
 
 /* Whether the options make sense together. */
 enum status options_check(const struct options *options, struct error *err);

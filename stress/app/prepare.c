@@ -219,6 +219,10 @@ static enum status write_orders(const struct options *options, const struct grou
         *orders = (struct orders){
             .rank = rank,
             .ranks = plan->count,
+            .nodes = 1,
+            .injected_ranks = injected == NO_RANK ? plan->count : 1,
+            .injected_place = injected == NO_RANK ? rank : 0,
+            .measure = options->measure,
             .seed = options->seed,
             .placement = plan->workers[rank],
             .workloads = workloads_on(options, plan->workers[rank].is_gpu),

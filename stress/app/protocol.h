@@ -6,6 +6,8 @@
 #include "fabric/fabric.h"
 #include "fabric/providers.h"
 #include "faults/plan.h"
+#include "stress/base/seat.h"
+#include "stress/measure/measure.h"
 #include "stress/placement/plan.h"
 #include "stress/report/report.h"
 
@@ -39,6 +41,7 @@ enum frame_type {
 struct orders {
     uint32_t rank;
     uint32_t ranks;
+    uint32_t nodes;
     uint64_t seed;
     struct placement placement;
     uint32_t workloads;
@@ -52,6 +55,9 @@ struct orders {
     uint32_t copy_peer_rank; /* NO_RANK if there is no other GPU of its kind */
     uint32_t copy_peer_ordinal;
     struct fault_rates inject;
+    uint32_t injected_ranks; /* how many ranks of the job have faults */
+    uint32_t injected_place; /* this one's place among them */
+    struct measure_orders measure;
 };
 
 struct peer {

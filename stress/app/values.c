@@ -12,6 +12,7 @@
 #include "stress/workloads/workload.h"
 
 #define YEAR_MS (MS_PER_S * 3600 * 24 * 365)
+#define MAX_COUNT 1000000000
 #define REFUSE(...) FAIL(err, STATUS_USAGE, __VA_ARGS__)
 
 static bool is(const char *text, const char *word)
@@ -216,6 +217,34 @@ enum status read_provider(struct options *options, char *value, struct error *er
     return STATUS_OK;
 }
 
+static enum status read_one_interface(struct options *options, char *item, struct error *err)
+{
+    if (options->interface_count == MAX_INTERFACES || strlen(item) >= INTERFACE_NAME_BYTES)
+        return REFUSE("give at most %d names of at most %d bytes", MAX_INTERFACES,
+                      INTERFACE_NAME_BYTES - 1);
+    for (uint32_t i = 0; i < options->interface_count; i++) {
+        if (strcmp(options->interfaces[i], item) == 0)
+            return STATUS_OK;
+    }
+    text_copy(options->interfaces[options->interface_count++], INTERFACE_NAME_BYTES, item);
+    return STATUS_OK;
+}
+
+enum status read_interface(struct options *options, char *value, struct error *err)
+{
+    options->interface_count = 0;
+    return is(value, "auto") ? STATUS_OK : read_list(options, value, read_one_interface, err);
+}
+
+enum status read_count(struct options *options, char *value, struct error *err)
+{
+    uint32_t count = 0;
+    const enum status status = read_number(value, MAX_COUNT, &count, err);
+
+    options->measure.count = count;
+    return status;
+}
+
 enum status read_put_size(struct options *options, char *value, struct error *err)
 {
     options->put_bytes = 0;
@@ -274,6 +303,7 @@ enum status read_node_name(struct options *options, char *value, struct error *e
 
 enum status read_seed(struct options *options, char *value, struct error *err)
 {
+    options->seed_given = true;
     return parse_count(value, &options->seed) ? STATUS_OK
                                               : REFUSE("give a whole number from 0 to 2^64 - 1");
 }

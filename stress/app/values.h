@@ -9,6 +9,7 @@ typedef enum status value_reader(struct options *options, char *value, struct er
 
 value_reader read_duration, read_memory, read_devices, read_expect, read_require, read_workers,
     read_threads, read_workloads, read_provider, read_put_size, read_window, read_pin, read_inject,
-    read_inject_on, read_seed, read_hang_timeout, read_max_corrected, read_node_name;
+    read_inject_on, read_seed, read_hang_timeout, read_max_corrected, read_node_name,
+    read_interface, read_count;
 
 #endif

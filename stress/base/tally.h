@@ -39,9 +39,28 @@ struct pool_tally {
     uint64_t peak_pinned_bytes;
 };
 
+/* The symmetric heap. */
+struct heap_tally {
+    uint64_t blocks; /* that all ranks held together, each proved reachable */
+    uint64_t bytes;
+    uint64_t rollbacks;
+};
+
+/* What this rank began with the ranks of one other node, once it has been checked. */
+struct link_tally {
+    uint64_t puts;
+    uint64_t atomics;
+    uint64_t put_bytes;
+    uint64_t put_ns; /* from a lease's first put to its last completion */
+    uint64_t trips;  /* single operations that were timed */
+    uint64_t trip_ns;
+    uint64_t least_trip_ns;
+};
+
 struct tally {
     struct pool_tally pool;
     struct workload_tally workloads[WORKLOAD_COUNT];
+    struct heap_tally heap;
     uint64_t unlisted_findings; /* found, but past a limit on how many are described */
 };
 

@@ -273,6 +273,8 @@ static json_t *node_json(const struct report *report, const struct judgment *jud
     PUT(node, "memory_limit", json_text(report->memory_limit));
     PUT(node, "gaps", notes_json(&report->gaps));
     PUT(node, "remarks", notes_json(&report->remarks));
+    json_object_set(node, "info", report->info);
+    json_object_set(node, "series", report->series);
     return node;
 }
 
@@ -311,5 +313,6 @@ json_t *report_to_json(const struct report *report)
         json_count(report_finding_total(report) - report->real_findings -
                    report->injected_findings));
     PUT(root, "health", health_json(report));
+    json_object_set(root, "measurements", report->measurements);
     return root;
 }

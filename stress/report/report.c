@@ -171,6 +171,9 @@ void report_release(struct report *report)
     for (uint32_t i = 0; i < report->fault_count; i++)
         json_decref(report->faults[i].schedule);
     json_decref(report->options);
+    json_decref(report->info);
+    json_decref(report->measurements);
+    json_decref(report->series);
     free(report->workers);
     free(report->health);
 }

@@ -147,6 +147,10 @@ struct report {
     struct notes remarks;     /* these do not */
     uint32_t planned_remarks; /* how many of them the plan shows */
 
+    json_t *info;         /* what `pgstress info` found, or NULL */
+    json_t *measurements; /* an array under `pgstress measure`; otherwise NULL */
+    json_t *series;       /* rates, memory and temperature over time, or NULL */
+
     uint32_t fault_count;
     struct fault_report faults[MAX_FAULT_KINDS];
     uint64_t real_findings;

@@ -2,7 +2,9 @@
 #ifndef PGSTRESS_WORKLOADS_WORKLOAD_H
 #define PGSTRESS_WORKLOADS_WORKLOAD_H
 
+#include "stress/base/seat.h"
 #include "stress/pool/pool.h"
+#include "stress/workloads/assembly.h"
 
 struct links;
 struct trial;
@@ -11,6 +13,10 @@ struct trial;
 struct rig {
     uint32_t rank;
     uint32_t ranks;
+    uint32_t nodes;
+    const struct seat *seats;        /* by rank */
+    struct link_tally *link_tallies; /* by node */
+    struct assembly *assembly;
     uint64_t seed; /* the job's */
     struct pool *pool;
     struct links *links; /* NULL without a fabric */

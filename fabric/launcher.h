@@ -1,0 +1,36 @@
+/* The launcher that started this task, and the one exchange that pgstress asks of it. */
+#ifndef PGSTRESS_FABRIC_LAUNCHER_H
+#define PGSTRESS_FABRIC_LAUNCHER_H
+
+#include "stress/base/pulse.h"
+#include "stress/base/status.h"
+
+enum {
+    MAX_TASKS = 16384,
+    LAUNCHER_CARD_BYTES = 352, /* as text, it fits the line that Slurm's PMI server reads */
+};
+
+enum launcher_kind {
+    LAUNCHER_NONE, /* a job of one task */
+    LAUNCHER_PMIX,
+    LAUNCHER_PMI,
+};
+
+struct exchange {
+    enum launcher_kind kind;
+    uint8_t own[LAUNCHER_CARD_BYTES];
+
+    uint32_t task;
+    uint32_t tasks;
+    uint8_t cards[MAX_TASKS][LAUNCHER_CARD_BYTES]; /* by task */
+};
+
+/* Reads only the environment. STATUS_USAGE, naming the launcher's flag to add, if there are several
+ * tasks and no way for them to find each other. */
+enum status launcher_detect(enum launcher_kind *kind, struct error *err);
+
+/* Gives every task each task's card, and takes leave of the launcher. It may never return, so call
+ * it in a child. */
+enum status launcher_exchange(struct exchange *exchange, struct pulse *pulse, struct error *err);
+
+#endif

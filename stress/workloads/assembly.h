@@ -1,0 +1,25 @@
+/* Rounds in which all ranks of the job tell each other a few words, through their supervisors and
+ * not over the fabric. Rounds are held after the peers are connected and before the pool is filled.
+ */
+#ifndef PGSTRESS_WORKLOADS_ASSEMBLY_H
+#define PGSTRESS_WORKLOADS_ASSEMBLY_H
+
+#include <stdint.h>
+
+#include "stress/base/status.h"
+
+struct ballot {
+    uint64_t present; /* 0 for a rank that is lost, or that holds no more rounds */
+    uint64_t words[4];
+};
+
+struct assembly {
+    /* Takes part in the next round. `present` need not be set. */
+    void (*cast)(struct assembly *, const struct ballot *);
+    /* STATUS_BUSY until the round is complete; then `*by_rank` holds until the next cast. It shows
+     * a sign of life, takes in news of lost ranks, and waits for at most `wait_ms`. */
+    enum status (*poll)(struct assembly *, uint32_t wait_ms, const struct ballot **by_rank,
+                        struct error *);
+};
+
+#endif
