@@ -25,12 +25,13 @@ struct exchange {
     uint8_t cards[MAX_TASKS][LAUNCHER_CARD_BYTES]; /* by task */
 };
 
-/* Reads only the environment. STATUS_USAGE, naming the launcher's flag to add, if there are several
- * tasks and no way for them to find each other. */
+/* Reads the environment, and makes PMI_FD close-on-exec; call it before opening any socket.
+ * STATUS_USAGE, naming the launcher's flag to add, if there are several tasks and no way for them
+ * to find each other. */
 enum status launcher_detect(enum launcher_kind *kind, struct error *err);
 
 /* Gives every task each task's card, and takes leave of the launcher. It may never return, so call
- * it in a child. */
+ * it in a child, which must still have PMI_FD. A job may turn out to have one task. */
 enum status launcher_exchange(struct exchange *exchange, struct pulse *pulse, struct error *err);
 
 #endif
