@@ -46,6 +46,14 @@ enum status fabric_progress(struct fabric *fabric, struct events *events, struct
     return leave(fabric, fabric->ops->progress(enter(fabric, CALL_FABRIC_PROGRESS), events, err));
 }
 
+void fabric_forget(struct fabric *fabric, uint32_t rank)
+{
+    if (!fabric->ops->forget)
+        return;
+    fabric->ops->forget(enter(fabric, CALL_FABRIC_POST), rank);
+    leave(fabric, STATUS_OK);
+}
+
 void fabric_close(struct fabric *fabric)
 {
     if (!fabric)

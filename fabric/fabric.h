@@ -104,6 +104,9 @@ struct fabric_ops {
     enum status (*post)(struct fabric *, struct op *, struct error *);
     /* Adds to the events as many as there are and as fit. */
     enum status (*progress)(struct fabric *, struct events *, struct error *);
+    /* Gives up a lost peer for good, so that it holds nothing that the others need. Operations
+     * posted to it may still end in events, or never; new ones fail. May be NULL. */
+    void (*forget)(struct fabric *, uint32_t rank);
     /* Also releases the regions that are left. */
     void (*close)(struct fabric *);
 };
@@ -112,10 +115,11 @@ struct fabric {
     const struct fabric_ops *ops;
     struct pulse *pulse;
     struct fabric_address address;
-    char nic[64];         /* empty for a software provider */
-    bool offers_devices;  /* it may be able to register the device memory that was asked for */
-    bool pins_by_itself;  /* registration pins; otherwise pgstress locks the pages */
-    bool stalls_together; /* one lost peer can stop the traffic with all the others */
+    uint32_t address_bytes; /* in use; the rest are zeros */
+    char nic[64];           /* empty for shared memory and loopback */
+    bool offers_devices;    /* it may be able to register the device memory that was asked for */
+    bool pins_by_itself;    /* registration pins; otherwise pgstress locks the pages */
+    bool stalls_together;   /* one lost peer can stop the traffic with all the others */
 };
 
 /* These record the call in the pulse, so that a hang can be named. */
@@ -128,6 +132,7 @@ enum status fabric_send(struct fabric *fabric, uint32_t peer, const void *messag
                         struct error *err);
 enum status fabric_post(struct fabric *fabric, struct op *op, struct error *err);
 enum status fabric_progress(struct fabric *fabric, struct events *events, struct error *err);
+void fabric_forget(struct fabric *fabric, uint32_t rank);
 
 /* Takes NULL too. */
 void fabric_close(struct fabric *fabric);

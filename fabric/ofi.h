@@ -3,10 +3,13 @@
 #define PGSTRESS_FABRIC_OFI_H
 
 #include "fabric/fabric.h"
+#include "fabric/providers.h"
 
 struct fabric_request {
     const char *provider;
-    const char *nic; /* preferred, if the provider has it; may be NULL or empty */
+    const char *nic;     /* this one or none; NULL or empty: the provider's first */
+    const char *address; /* the IP that a socket provider listens on; NULL or empty: the NIC's,
+                          * and without a NIC loopback */
     uint32_t ranks;
     uint32_t depth; /* the most operations that will be in flight */
     bool atomics;
@@ -19,5 +22,10 @@ struct fabric_request {
  * Sets libfabric's environment variables, so call it before other threads read any. */
 enum status ofi_open(const struct fabric_request *request, struct pulse *pulse, struct fabric **out,
                      struct error *err);
+
+/* The NICs of a hardware provider that are up and on which an endpoint opens, sorted by name; a
+ * NIC's rail is its place in that order. STATUS_UNAVAILABLE, with the cause, if there is none. */
+enum status ofi_find_nics(const struct fabric_request *request, struct pulse *pulse,
+                          struct nic_list *out, struct error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Chooses a provider's endpoint, opens it and closes it. */
+/* Opens an endpoint and closes it. */
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,79 +6,6 @@
 #include "fabric/ofi_private.h"
 #include "stress/base/random.h"
 #include "stress/base/text.h"
-
-static const struct fi_info *pick(const struct fi_info *offers, const char *layers, const char *nic)
-{
-    const size_t length = nic ? strlen(nic) : 0;
-    const struct fi_info *first = NULL;
-
-    for (const struct fi_info *offer = offers; offer; offer = offer->next) {
-        const char *const domain = offer->domain_attr->name;
-
-        /* libfabric also offers other stacks on the provider that was named. */
-        if (strcmp(offer->fabric_attr->prov_name, layers) != 0)
-            continue;
-        /* A domain is named after its device, as in mlx5_0 or rdmap16s27-rdm. */
-        if (length > 0 && domain && strncmp(domain, nic, length) == 0 &&
-            strchr("-", domain[length]))
-            return offer;
-        first = first ? first : offer;
-    }
-    return first;
-}
-
-static int query(struct ofi *ofi, const struct fabric_request *request, uint64_t extra_caps)
-{
-    const struct provider provider = provider_named(request->provider);
-    struct fi_info *const hints = ofi->library.dupinfo(NULL);
-    struct fi_info *offers = NULL;
-
-    if (!hints)
-        return -FI_ENOMEM;
-    hints->caps = FI_MSG | FI_RMA | extra_caps;
-    hints->mode = FI_CONTEXT | FI_CONTEXT2;
-    hints->ep_attr->type = FI_EP_RDM;
-    hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
-    hints->domain_attr->threading = FI_THREAD_DOMAIN;
-    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
-                                  FI_MR_ENDPOINT | FI_MR_HMEM;
-    hints->fabric_attr->prov_name = strdup(provider.layers);
-
-    /* A lone node listens on loopback only. */
-    int code = ofi->library.getinfo(OFI_API_VERSION, provider.sockets ? "127.0.0.1" : NULL, NULL,
-                                    provider.sockets ? FI_SOURCE : 0, hints, &offers);
-    const struct fi_info *const offer =
-        code == 0 ? pick(offers, provider.layers, request->nic) : NULL;
-
-    ofi->info = offer ? ofi->library.dupinfo(offer) : NULL;
-    if (code == 0)
-        ofi->library.freeinfo(offers);
-    ofi->library.freeinfo(hints);
-    return code == 0 && !ofi->info ? -FI_ENODATA : code;
-}
-
-static enum status choose(struct ofi *ofi, const struct fabric_request *request, struct error *err)
-{
-    const uint64_t caps = request->atomics ? FI_ATOMIC : 0;
-    const bool gpu = request->memory == MEMORY_CUDA || request->memory == MEMORY_ROCR;
-
-    ofi->base.offers_devices = gpu && query(ofi, request, caps | FI_HMEM) == 0;
-    const int code = ofi->base.offers_devices ? 0 : query(ofi, request, caps);
-    if (code == 0)
-        return STATUS_OK;
-    if (code == -FI_ENOSYS)
-        return FAIL(err, STATUS_UNAVAILABLE, "libfabric is too old; install version 1.17 or later");
-    if (caps && query(ofi, request, 0) == 0)
-        return FAIL(err, STATUS_UNAVAILABLE,
-                    "provider %s has no atomics (fetch-add); choose another, or use "
-                    "--workloads=alloc,memory,puts",
-                    ofi->provider);
-    return FAIL(err, STATUS_UNAVAILABLE, "libfabric offers no provider %s with RMA here (%s); %s",
-                ofi->provider, ofi->library.strerror(-code),
-                getenv("FI_PROVIDER") ? "FI_PROVIDER is set and may hide it"
-                                      : "`fi_info -c FI_RMA` lists those that it does");
-}
 
 static int open_queues(struct ofi *ofi, const struct fabric_request *request)
 {
@@ -111,6 +38,7 @@ static int open_endpoint(struct ofi *ofi)
         code = fi_enable(ofi->endpoint);
     if (code == 0)
         code = fi_getname(&ofi->endpoint->fid, ofi->base.address.bytes, &length);
+    ofi->base.address_bytes = (uint32_t)length;
     return code;
 }
 
@@ -169,7 +97,7 @@ static enum status bring_up(struct ofi *ofi, const struct fabric_request *reques
     enum status status = ofi_load(request, &ofi->library, err);
 
     if (status == STATUS_OK)
-        status = choose(ofi, request, err);
+        status = ofi_choose(ofi, request, err);
     if (status != STATUS_OK)
         return status;
 
@@ -178,8 +106,6 @@ static enum status bring_up(struct ofi *ofi, const struct fabric_request *reques
         code = open_endpoint(ofi);
     if (code != 0)
         return ofi_fail(ofi, STATUS_UNAVAILABLE, "open an endpoint", code, err);
-    if (ofi->base.pins_by_itself)
-        text_copy(ofi->base.nic, sizeof ofi->base.nic, ofi->info->domain_attr->name);
     status = request->atomics ? ofi_check_atomics(ofi, err) : STATUS_OK;
     return status == STATUS_OK ? ofi_prepare_messages(ofi, err) : status;
 }

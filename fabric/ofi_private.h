@@ -78,6 +78,9 @@ static inline void *ofi_descriptor(const struct region *region)
 enum status ofi_load(const struct fabric_request *request, struct ofi_library *library,
                      struct error *err);
 
+/* Sets `info`, and what follows from it in `base`. */
+enum status ofi_choose(struct ofi *ofi, const struct fabric_request *request, struct error *err);
+
 /* Words a libfabric return code, which is negative, as "provider P cannot `what`: why". */
 enum status ofi_fail(const struct ofi *ofi, enum status status, const char *what, int64_t code,
                      struct error *err);

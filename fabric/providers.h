@@ -9,7 +9,8 @@
 #include "stress/base/util.h"
 
 enum {
-    PROVIDER_NAME_BYTES = 32
+    PROVIDER_NAME_BYTES = 32,
+    MAX_NICS = 32,
 };
 
 /* The size of the file that each shm endpoint makes, and that each of its peers maps. */
@@ -21,6 +22,18 @@ struct provider {
     bool software;      /* needs no NIC and pins nothing */
     bool sockets;       /* listens on an IP address */
     bool shared_memory;
+};
+
+struct nic {
+    char name[64];    /* mlx5_0, cxi0, eth0 */
+    char address[48]; /* IP, for a socket provider; else empty */
+    uint32_t rail;
+    char pci[16]; /* where the provider tells it; else empty */
+};
+
+struct nic_list {
+    uint32_t count;
+    struct nic list[MAX_NICS];
 };
 
 /* A name that is not in the table is taken for a hardware provider; the result points to it. */

@@ -292,6 +292,11 @@ static enum status faulty_progress(struct fabric *self, struct events *events, s
     return status;
 }
 
+static void faulty_forget(struct fabric *self, uint32_t rank)
+{
+    fabric_forget(faulty_of(self)->inner, rank);
+}
+
 static void faulty_close(struct fabric *self)
 {
     struct faulty_fabric *const faulty = faulty_of(self);
@@ -313,6 +318,7 @@ static const struct fabric_ops faulty_ops = {
     .send = faulty_send,
     .post = faulty_post,
     .progress = faulty_progress,
+    .forget = faulty_forget,
     .close = faulty_close,
 };
 

@@ -76,7 +76,8 @@ static enum status open_fabric(struct outfit *outfit, struct error *err)
     const struct orders *const orders = outfit->orders;
     const struct fabric_request request = {
         .provider = orders->provider,
-        .nic = orders->placement.nic,
+        .nic = orders->placement.nic.name,
+        .address = orders->placement.nic.address,
         .ranks = orders->ranks,
         .depth = links_depth(orders->window),
         .atomics = orders->workloads & BIT(WORKLOAD_ATOMICS),

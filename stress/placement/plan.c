@@ -177,8 +177,9 @@ static enum status cap_host(const struct plan_request *request, struct plan *pla
     if (request->host_cap.bytes && request->host_cap.bytes < workers * least)
         return FAIL(err, STATUS_USAGE,
                     "--memory: %s is too little for %" PRIu32 " workers; give at least %s",
-                    show_size(request->host_cap.bytes).text, workers,
-                    show_exact_size(workers * least).text);
+                    show_size(request->host_cap.bytes * request->node_tasks).text,
+                    workers * request->node_tasks,
+                    show_exact_size(workers * least * request->node_tasks).text);
     if (plan->host_cap_bytes < workers * least)
         return refuse_host_cap(&plan->limits, workers * least, budget, err);
 
@@ -192,20 +193,37 @@ static enum status cap_host(const struct plan_request *request, struct plan *pla
     return STATUS_OK;
 }
 
+static void share_among_tasks(uint32_t tasks, struct limits *limits)
+{
+    char cause[48] = "";
+
+    if (tasks < 2)
+        return;
+    limits->available_bytes /= tasks;
+    text_append(cause, sizeof cause, "the %" PRIu32 " tasks on this machine", tasks);
+    text_join(limits->limited_by, sizeof limits->limited_by, " and ", cause);
+}
+
 enum status plan_make(const struct plan_request *request, const struct limits *limits,
                       struct plan *out, struct error *err)
 {
+    struct plan_request own = *request;
     uint64_t budget = 0;
 
+    own.node_tasks = (uint32_t)max_u64(request->node_tasks, 1);
+    /* A cap must not vanish, since 0 means the default. */
+    if (own.host_cap.bytes)
+        own.host_cap.bytes = max_u64(own.host_cap.bytes / own.node_tasks, 1);
     memset(out, 0, sizeof *out);
     out->limits = *limits;
 
-    enum status status = topology_place(request, out, err);
+    enum status status = topology_place(&own, out, err);
     if (status != STATUS_OK)
         return status;
-    apply_process_limit(request, out);
-    status = choose_budget(request, out, &budget, err);
+    share_among_tasks((uint32_t)max_u64(own.machine_tasks, own.node_tasks), &out->limits);
+    apply_process_limit(&own, out);
+    status = choose_budget(&own, out, &budget, err);
     if (status == STATUS_OK)
-        status = cap_gpus(request, out, &budget, err);
-    return status == STATUS_OK && request->host ? cap_host(request, out, budget, err) : status;
+        status = cap_gpus(&own, out, &budget, err);
+    return status == STATUS_OK && own.host ? cap_host(&own, out, budget, err) : status;
 }

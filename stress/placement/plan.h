@@ -3,6 +3,7 @@
 #define PGSTRESS_PLACEMENT_PLAN_H
 
 #include "devices/gpu/gpu.h"
+#include "fabric/providers.h"
 #include "stress/placement/limits.h"
 
 enum {
@@ -27,7 +28,7 @@ struct placement {
     int32_t numa;    /* -1 if not one known node */
     char cpus[2048]; /* lists as in /sys: 0-3,8 */
     char nodes[256];
-    char nic[64]; /* the nearest RDMA device, or empty */
+    struct nic nic; /* zeros if none was listed */
     uint32_t threads;
     uint64_t total_bytes;
     uint64_t cap_bytes;
@@ -42,13 +43,18 @@ struct plan_request {
     struct cap host_cap;
     struct cap gpu_cap;
     bool fabric;
-    uint64_t peer_map_bytes; /* address space that a worker needs for each of its peers */
+    uint64_t peer_map_bytes;     /* address space that a worker needs for each of its peers */
+    const struct nic_list *nics; /* each is to get a worker; may be NULL */
+    uint32_t node_tasks;    /* with this node's name, which divide its CPUs and a cap; 0 means 1 */
+    uint32_t node_task;     /* this task's place among them */
+    uint32_t machine_tasks; /* on this kernel under any name, which divide the available memory */
 };
 
 /* GPU workers come first. */
 struct plan {
     struct limits limits;
-    uint64_t host_cap_bytes;
+    uint64_t host_cap_bytes; /* this task's part */
+    char idle_nics[256];     /* listed NICs that no worker has, or empty */
     uint32_t count;
     struct placement workers[MAX_WORKERS];
 };

@@ -8,11 +8,13 @@
 
 #include "devices/health/census.h"
 #include "stress/base/text.h"
+#include "stress/placement/nics.h"
 
 struct machine {
     hwloc_topology_t topology;
     hwloc_bitmap_t cpus;      /* the job's, less those that GPU workers have to themselves */
     hwloc_bitmap_t near_cpus; /* scratch */
+    hwloc_bitmap_t kept_cpus; /* scratch */
     hwloc_bitmap_t own_cpus;  /* scratch */
     hwloc_bitmap_t own_nodes; /* scratch */
     uint32_t node_count;
@@ -23,6 +25,7 @@ static void machine_close(struct machine *machine)
 {
     hwloc_bitmap_free(machine->cpus);
     hwloc_bitmap_free(machine->near_cpus);
+    hwloc_bitmap_free(machine->kept_cpus);
     hwloc_bitmap_free(machine->own_cpus);
     hwloc_bitmap_free(machine->own_nodes);
     if (machine->topology)
@@ -39,11 +42,12 @@ static enum status machine_open(struct machine *machine, bool with_pci, struct e
     *machine = (struct machine){
         .cpus = hwloc_bitmap_alloc(),
         .near_cpus = hwloc_bitmap_alloc(),
+        .kept_cpus = hwloc_bitmap_alloc(),
         .own_cpus = hwloc_bitmap_alloc(),
         .own_nodes = hwloc_bitmap_alloc(),
     };
-    if (!machine->cpus || !machine->near_cpus || !machine->own_cpus || !machine->own_nodes ||
-        hwloc_topology_init(&machine->topology) != 0)
+    if (!machine->cpus || !machine->near_cpus || !machine->kept_cpus || !machine->own_cpus ||
+        !machine->own_nodes || hwloc_topology_init(&machine->topology) != 0)
         return FAIL_NO_HEAP(err);
     if (with_pci)
         hwloc_topology_set_io_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
@@ -129,39 +133,16 @@ static void write_binding(const struct machine *machine, struct placement *worke
     worker->numa = one_node ? hwloc_bitmap_first(machine->own_nodes) : -1;
 }
 
-/* How many steps lead from `from` up to the first object that also holds `to`. */
-static uint32_t steps_to_meet(hwloc_obj_t from, hwloc_obj_t to)
+/* Of the CPUs of every memory node, so that each task keeps some near each node. */
+static void keep_share_of_cpus(struct machine *machine, uint32_t task, uint32_t tasks)
 {
-    uint32_t steps = 0;
-
-    for (; from; from = from->parent, steps++) {
-        for (hwloc_obj_t above = to; above; above = above->parent) {
-            if (above == from)
-                return steps;
-        }
+    for (uint32_t i = 0; i < machine->node_count && tasks > 1; i++) {
+        narrow(machine, machine->nodes[i]->cpuset);
+        take_part(machine, task % tasks, tasks);
+        hwloc_bitmap_or(machine->kept_cpus, machine->kept_cpus, machine->own_cpus);
     }
-    return steps;
-}
-
-static void find_nearest_nic(const struct machine *machine, hwloc_obj_t from, uint32_t turn,
-                             struct placement *worker)
-{
-    hwloc_obj_t nearest[MAX_WORKERS];
-    uint32_t least = UINT32_MAX;
-    uint32_t count = 0;
-
-    for (hwloc_obj_t nic = NULL; (nic = hwloc_get_next_osdev(machine->topology, nic));) {
-        const uint32_t steps = steps_to_meet(from, nic);
-
-        if (nic->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || steps > least)
-            continue;
-        count = steps < least ? 0 : count;
-        least = steps;
-        if (count < COUNT_OF(nearest))
-            nearest[count++] = nic;
-    }
-    if (count > 0)
-        text_copy(worker->nic, sizeof worker->nic, nearest[turn % count]->name);
+    if (tasks > 1)
+        hwloc_bitmap_copy(machine->cpus, machine->kept_cpus);
 }
 
 /* A server's console chip is of another vendor. */
@@ -202,7 +183,6 @@ static void place_gpu(struct machine *machine, const struct gpu_info *gpu, uint3
             hwloc_bitmap_set(machine->own_nodes, machine->nodes[i]->os_index);
     }
     write_binding(machine, worker);
-    find_nearest_nic(machine, start, index, worker);
 }
 
 /* With more workers than nodes, worker i is on node i modulo their number. With fewer, it has
@@ -247,7 +227,8 @@ static enum status place_all(struct machine *machine, const struct plan_request 
 {
     const uint32_t usual = (uint32_t)max_u64(machine->node_count, 2);
     const uint32_t asked = request->host_workers ? request->host_workers : usual;
-    const uint32_t hosts = request->host ? asked : 0;
+    uint32_t hosts = request->host ? asked : 0;
+    struct nic_spread spread;
 
     if (machine->node_count == 0 || hwloc_bitmap_iszero(machine->cpus))
         return FAIL(err, STATUS_UNAVAILABLE,
@@ -256,18 +237,26 @@ static enum status place_all(struct machine *machine, const struct plan_request 
         return FAIL(err, STATUS_USAGE, "--workers: a node takes %d workers at most, GPUs included",
                     MAX_WORKERS);
 
+    keep_share_of_cpus(machine, request->node_task, request->node_tasks);
+    nics_locate(&spread, machine->topology, request->nics, request->node_task);
+
     const bool enough = (uint32_t)hwloc_bitmap_weight(machine->cpus) >= request->gpu_count + hosts;
     for (uint32_t i = 0; i < request->gpu_count; i++)
         place_gpu(machine, &request->gpus[i], i, enough, &plan->workers[plan->count++]);
+    nics_give_to_gpus(&spread, plan->workers, plan->count);
+    if (request->host && !request->host_workers)
+        hosts = (uint32_t)min_u64(max_u64(hosts, nics_idle(&spread)), MAX_WORKERS - plan->count);
     for (uint32_t i = 0; i < hosts; i++)
         place_host(machine, i, hosts, request->threads, &plan->workers[plan->count++]);
+    nics_give_to_hosts(&spread, plan->workers + request->gpu_count, hosts, machine->own_nodes);
+    nics_name_idle(&spread, plan->idle_nics, sizeof plan->idle_nics);
     return STATUS_OK;
 }
 
 enum status topology_place(const struct plan_request *request, struct plan *plan, struct error *err)
 {
     struct machine machine;
-    enum status status = machine_open(&machine, request->gpu_count > 0, err);
+    enum status status = machine_open(&machine, request->gpu_count > 0 || request->nics, err);
 
     if (status == STATUS_OK) {
         find_resources(&machine, &plan->limits);

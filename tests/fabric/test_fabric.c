@@ -1,5 +1,6 @@
 /* The libfabric backend over shm and over tcp on loopback, with an endpoint as its own peer. */
 #include <glob.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -262,6 +263,24 @@ START_TEST(what_is_missing_is_unavailable_with_the_cause)
 }
 END_TEST
 
+START_TEST(a_named_nic_or_address_is_used_or_refused)
+{
+    struct fabric_request request = {"tcp", "lo", "127.0.0.1", .ranks = 1, .depth = 16};
+    struct loop loop = {0};
+
+    MUST(&loop, ofi_open(&request, &loop.pulse, &loop.fabric, &loop.err));
+    ck_assert_str_eq(loop.fabric->nic, "");
+    ck_assert_uint_eq(loop.fabric->address_bytes, sizeof(struct sockaddr_in));
+    fabric_close(loop.fabric);
+    request.nic = "nonesuch0";
+    request.address = NULL;
+    ck_assert_int_eq(ofi_open(&request, &loop.pulse, &loop.fabric, &loop.err), STATUS_UNAVAILABLE);
+    ck_assert_ptr_nonnull(strstr(loop.err.text, "on nonesuch0"));
+    request.provider = "shm";
+    ck_assert_int_eq(ofi_open(&request, &loop.pulse, &loop.fabric, &loop.err), STATUS_UNAVAILABLE);
+}
+END_TEST
+
 START_TEST(a_provider_without_atomics_is_unavailable_with_the_cause)
 {
     struct loop loop;
@@ -332,6 +351,7 @@ void add_tests(TCase *tests)
     else
         fputs("skipped the test of pinning: mlock is refused or does nothing here\n", stderr);
     tcase_add_test(tests, what_is_missing_is_unavailable_with_the_cause);
+    tcase_add_test(tests, a_named_nic_or_address_is_used_or_refused);
     tcase_add_exit_test(tests, a_provider_without_atomics_is_unavailable_with_the_cause,
                         EXIT_SUCCESS);
     tcase_add_test(tests, a_closed_endpoint_leaves_no_file_and_a_killed_ones_can_be_removed);

@@ -71,7 +71,7 @@ static void expect_layout(const char *expected)
     for (const struct placement *at = plan.workers; at < plan.workers + plan.count; at++) {
         text_join(layout, sizeof layout, " ", at->device);
         text_append(layout, sizeof layout, "/%s/%s/%u%s%s", at->cpus, at->nodes, at->threads,
-                    at->nic[0] ? "/" : "", at->nic);
+                    at->nic.name[0] ? "/" : "", at->nic.name);
     }
     ck_assert_str_eq(layout, expected);
 }
@@ -168,15 +168,104 @@ static void describe_server(unsigned allowed_nodes)
     setenv("HWLOC_XMLFILE", path, 1);
 }
 
+/* A name with a colon is a NIC that is known by its PCI address alone. */
+static void list_nics(const char *names)
+{
+    static struct nic_list nics;
+    char copy[128];
+    char *rest = copy;
+
+    text_copy(copy, sizeof copy, names);
+    for (const char *name; (name = strsep(&rest, " ")); nics.count++) {
+        struct nic *const nic = &nics.list[nics.count];
+        const bool pci = strchr(name, ':');
+
+        text_copy(nic->name, sizeof nic->name, pci ? "cxi0" : name);
+        text_copy(nic->pci, sizeof nic->pci, pci ? name : "");
+    }
+    request.nics = &nics;
+}
+
+#define ALL_NICS "mlx5_10 mlx5_20 mlx5_30 mlx5_40"
+
+static const struct {
+    const char *nics;
+    uint32_t gpus; /* on buses 0x10 and 0x20 */
+    int32_t hosts; /* as --workers gives it; -1: none */
+    const char *given;
+    const char *idle;
+} spreads[] = {
+    {ALL_NICS, 0, 0, "mlx5_10 mlx5_30 mlx5_20 mlx5_40", ""},
+    {ALL_NICS, 2, 0, "mlx5_10 mlx5_20 mlx5_40 mlx5_30", ""},
+    {ALL_NICS, 0, 2, "mlx5_10 mlx5_30", "mlx5_20, mlx5_40"},
+    {ALL_NICS, 2, -1, "mlx5_10 mlx5_20", "mlx5_30, mlx5_40"},
+    {"ib40 ib20", 2, 0, "ib20 ib20 ib20 ib40", ""},
+    {"ib40 ib30", 2, -1, "ib40 ib30", ""},
+    {"0000:30:01.0 ib10", 0, 4, "ib10 cxi0 ib10 cxi0", ""},
+    {"bond0 bond1 bond2", 0, 0, "bond0 bond1 bond2", ""},
+};
+
+START_TEST(workers_get_near_nics_and_no_nic_is_left_out_unnamed)
+{
+    char given[128] = "";
+
+    describe_server(3);
+    list_nics(spreads[_i].nics);
+    for (uint32_t i = 0; i < spreads[_i].gpus; i++)
+        add_gpu(i ? "0000:20:00.0" : "0000:10:00.0", 80, 80, false);
+    request.host = spreads[_i].hosts >= 0;
+    request.host_workers = request.host ? (uint32_t)spreads[_i].hosts : 0;
+    expect_plan(NULL);
+    for (uint32_t i = 0; i < plan.count; i++)
+        text_join(given, sizeof given, " ", plan.workers[i].nic.name);
+    ck_assert_str_eq(given, spreads[_i].given);
+    ck_assert_str_eq(plan.idle_nics, spreads[_i].idle);
+}
+END_TEST
+
+START_TEST(the_tasks_of_a_node_divide_its_cpus_and_its_cap)
+{
+    request.node_tasks = 2;
+    request.host_cap.bytes = 8 * GIB;
+    expect_plan(TWO_NODES);
+    expect_layout("host:0/0-1/0/2 host:1/4-5/1/2");
+    ck_assert_uint_eq(host_memory_capped(), 4 * GIB);
+    request.node_task = 1;
+    expect_plan(TWO_NODES);
+    expect_layout("host:0/2-3/0/2 host:1/6-7/1/2");
+    request.node_tasks = 6;
+    request.node_task = 5;
+    expect_plan(TWO_NODES);
+    expect_layout("host:0/1/0/1 host:1/5/1/1");
+    request.host_cap.bytes = 1;
+    expect_refusal(STATUS_USAGE, "12 workers; give at least 48M");
+}
+END_TEST
+
+START_TEST(the_tasks_of_a_machine_together_take_no_more_than_one_would)
+{
+    request.machine_tasks = 4;
+    expect_plan(TWO_NODES);
+    expect_layout("host:0/0-3/0/4 host:1/4-7/1/4");
+    ck_assert_double_eq_tol((double)host_memory_capped(), 0.9 * 15 * GIB, MIB);
+    request.host_cap.bytes = 8 * GIB;
+    expect_plan(TWO_NODES);
+    ck_assert_uint_eq(host_memory_capped(), 8 * GIB);
+    request.host_cap.bytes = 16 * GIB;
+    expect_refusal(STATUS_UNAVAILABLE, "the 4 tasks on this machine");
+}
+END_TEST
+
 START_TEST(a_gpu_gets_a_near_cpu_to_itself_and_the_nearest_nic)
 {
     describe_server(3);
+    list_nics(ALL_NICS);
     add_gpu("0000:40:00.0", 80, 80, false);
     add_gpu("0000:10:00.0", 80, 80, false);
     add_gpu("0000:30:00.0", 80, 80, false);
     expect_plan(NULL);
-    expect_layout("cuda:0/7/1/1/mlx5_40 cuda:1/3/0/1/mlx5_10 cuda:2/6/1/1/mlx5_30 host:0/0-2/0/3 "
-                  "host:1/4-5/1/2");
+    expect_layout("cuda:0/7/1/1/mlx5_40 cuda:1/3/0/1/mlx5_10 cuda:2/6/1/1/mlx5_30 "
+                  "host:0/0-2/0/3/mlx5_20 host:1/4-5/1/2/mlx5_30");
 }
 END_TEST
 
@@ -340,6 +429,10 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, tree_create, tree_destroy);
     tcase_add_loop_test(tests, workers_cover_every_node_and_cpu, 0, COUNT_OF(layouts));
     tcase_add_test(tests, caps_follow_the_sizes_of_the_nodes);
+    tcase_add_loop_test(tests, workers_get_near_nics_and_no_nic_is_left_out_unnamed, 0,
+                        COUNT_OF(spreads));
+    tcase_add_test(tests, the_tasks_of_a_node_divide_its_cpus_and_its_cap);
+    tcase_add_test(tests, the_tasks_of_a_machine_together_take_no_more_than_one_would);
     tcase_add_test(tests, a_gpu_gets_a_near_cpu_to_itself_and_the_nearest_nic);
     tcase_add_test(tests, gpus_of_unknown_place_share_too_few_cpus);
     tcase_add_test(tests, a_gpu_that_is_not_among_those_on_the_bus_is_marked);
