@@ -134,6 +134,10 @@ enum status outfit_open(struct outfit *outfit, struct error *err)
     outfit->rig = (struct rig){
         .rank = orders->rank,
         .ranks = orders->ranks,
+        .nodes = orders->nodes,
+        .seats = outfit->seats,
+        .link_tallies = outfit->board->links,
+        .assembly = outfit->assembly,
         .seed = orders->seed,
         .tally = &outfit->board->tally,
         .duration_ms = orders->duration_ms,

@@ -6,11 +6,13 @@
 #include "stress/app/protocol.h"
 #include "stress/workloads/mixer.h"
 
-/* Starts as zeros, but for the first three fields. */
+/* Starts as zeros, but for the first five fields. */
 struct outfit {
     const struct orders *orders;
     struct board *board;
     struct sink *sink;
+    struct assembly *assembly;
+    const struct seat *seats; /* filled in once the peers are introduced */
 
     struct fault_plan faults;
     struct device *device;

@@ -40,6 +40,7 @@ void prepare_report(const struct options *options, struct report *report)
                                                      options->gpu_cap.share >= DEFAULT_GPU_SHARE);
     report->require_direct = options->require_direct;
     report->max_corrected = options->max_corrected;
+    report->measurements = options->measure.chosen ? json_array() : NULL;
     report->duration_ms = options->duration_ms;
     for (enum workload_id id = 0; id < WORKLOAD_COUNT; id++) {
         const struct workload *const row = workloads[id];

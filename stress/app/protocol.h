@@ -10,6 +10,7 @@
 #include "stress/measure/measure.h"
 #include "stress/placement/plan.h"
 #include "stress/report/report.h"
+#include "stress/workloads/assembly.h"
 
 /* A worker is this program, started with this one argument and these descriptors. */
 #define WORKER_ARGUMENT "--internal-worker"
@@ -22,12 +23,14 @@ enum {
 enum frame_type {
     /* To a worker. */
     FRAME_ORDERS,
-    FRAME_PEER, /* struct peer, for each live rank */
+    FRAME_PEER, /* struct peer, for each rank */
     FRAME_FILL,
     FRAME_RUN,
     FRAME_STOP,  /* begin nothing new */
     FRAME_CHECK, /* all have drained: close the fabric and do the last check */
     FRAME_LOST,  /* a rank, as uint32_t; at any time */
+
+    FRAME_BALLOTS, /* struct ballots; a round has ended with its last rank */
 
     /* From a worker. */
     FRAME_READY,  /* struct fabric_address */
@@ -36,6 +39,8 @@ enum frame_type {
     FRAME_FINISHED,
     FRAME_FINDING,
     FRAME_QUIT, /* struct quit */
+    FRAME_BALLOT,
+    FRAME_MEASUREMENT, /* the text of a JSON object */
 };
 
 struct orders {
@@ -62,7 +67,19 @@ struct orders {
 
 struct peer {
     uint32_t rank;
+    struct seat seat;
+    uint32_t reachable; /* it lives, and is on the same island */
     struct fabric_address address;
+};
+
+enum {
+    BALLOTS_PER_FRAME = 128
+};
+
+/* Sent only as far as it is used. */
+struct ballots {
+    uint64_t first_rank;
+    struct ballot list[BALLOTS_PER_FRAME];
 };
 
 struct filled {
@@ -80,6 +97,7 @@ struct board {
     struct pulse pulse;
     struct tally tally;
     struct fault_log faults;
+    struct link_tally links[]; /* by node */
 };
 
 #endif

@@ -110,6 +110,11 @@ static void state_lists(const struct options *options, struct report *report)
     append_expected(list, "memory", expect->memory_bytes, true);
     state(report, "expect", list, NULL);
 
+    list[0] = '\0';
+    for (uint32_t i = 0; i < options->interface_count; i++)
+        text_join(list, sizeof list, ",", options->interfaces[i]);
+    state(report, "interface", list, NULL);
+
     text_copy(list, sizeof list, options->require_rdma ? "rdma" : "");
     if (options->require_direct)
         text_join(list, sizeof list, ",", "direct");
@@ -142,4 +147,8 @@ void restate_options(const struct options *options, struct report *report)
     state_count(report, "max-corrected", options->max_corrected, true);
     state_switch(report, "fail-fast", options->fail_fast);
     state(report, "dry-run", "", json_boolean(options->dry_run));
+    state(report, "command", "",
+          json_text(options->command == COMMAND_INFO      ? "info"
+                    : options->command == COMMAND_MEASURE ? "measure"
+                                                          : "burn-in"));
 }

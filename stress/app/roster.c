@@ -14,6 +14,7 @@
 #include "stress/app/ledger.h"
 #include "stress/base/text.h"
 #include "stress/base/units.h"
+#include "stress/report/json.h"
 
 #define TICK_MS 50
 #define DYING_TICK_MS 2
@@ -49,6 +50,11 @@ static _Noreturn void become_worker(int socket, int board)
     _exit(EXIT_FAILURE);
 }
 
+static size_t board_bytes(const struct orders *orders)
+{
+    return sizeof(struct board) + orders->nodes * sizeof(struct link_tally);
+}
+
 static enum status start_member(struct member *member, const struct orders *orders, uint64_t now_ms,
                                 struct error *err)
 {
@@ -56,9 +62,9 @@ static enum status start_member(struct member *member, const struct orders *orde
     int sockets[2] = {-1, -1};
     void *mapped = MAP_FAILED;
 
-    if (board >= 0 && ftruncate(board, sizeof *member->board) == 0 &&
+    if (board >= 0 && ftruncate(board, (off_t)board_bytes(orders)) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0)
-        mapped = mmap(NULL, sizeof *member->board, PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
+        mapped = mmap(NULL, board_bytes(orders), PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
 
     enum status status =
         FAIL(err, STATUS_UNAVAILABLE, "cannot set up a worker: %s", strerror(errno));
@@ -147,6 +153,24 @@ void roster_tell(struct roster *roster, enum frame_type type, const void *body, 
     }
 }
 
+void roster_tell_ballots(struct roster *roster, const struct ballot *ballots)
+{
+    for (uint32_t first = 0; first < roster->orders->ranks; first += BALLOTS_PER_FRAME) {
+        const size_t bytes =
+            min_u64(roster->orders->ranks - first, BALLOTS_PER_FRAME) * sizeof *ballots;
+        struct ballots frame = {.first_rank = first};
+
+        memcpy(frame.list, ballots + first, bytes);
+        for (uint32_t i = 0; i < roster->count; i++) {
+            if (roster->members[i].has_cast && roster_is_live(roster, i))
+                channel_send(&roster->members[i].channel, FRAME_BALLOTS, &frame,
+                             offsetof(struct ballots, list) + bytes);
+        }
+    }
+    for (uint32_t i = 0; i < roster->count; i++)
+        roster->members[i].has_cast = false;
+}
+
 void roster_end(struct roster *roster, uint32_t rank, enum worker_state state, const char *note)
 {
     struct worker_report *const worker = &roster->report->workers[rank];
@@ -198,6 +222,16 @@ static bool is_well_formed(const struct filled *filled)
            IS_TEXT(methods->atomics_memory) && IS_TEXT(methods->nic) && IS_TEXT(methods->copy_peer);
 }
 
+static bool take_measurement(struct report *report, uint32_t index, const struct frame *frame)
+{
+    json_t *const row = json_loadb((const char *)frame->body, frame->bytes, 0, NULL);
+
+    json_object_set_new(row, "node", json_text(report->node));
+    json_object_set_new(row, "rank", json_count(report->first_rank + index));
+    json_object_set_new(row, "device", json_text(report->workers[index].part.device));
+    return json_array_append_new(report->measurements, row) == 0;
+}
+
 static void hear(struct roster *roster, uint32_t rank, const struct frame *frame)
 {
     struct member *const member = &roster->members[rank];
@@ -210,8 +244,13 @@ static void hear(struct roster *roster, uint32_t rank, const struct frame *frame
     if (frame->type == FRAME_FINDING && frame_read(frame, &finding, sizeof finding) &&
         finding_is_well_formed(&finding)) {
         ledger_enter(roster, rank, &finding);
-    } else if (!roster_is_live(roster, rank)) {
+    } else if (!roster_is_live(roster, rank) || (frame->type == FRAME_MEASUREMENT &&
+                                                 take_measurement(roster->report, rank, frame))) {
         return;
+    } else if (frame->type == FRAME_BALLOT && worker->state == WORKER_FILLING &&
+               frame_read(frame, &member->ballot, sizeof member->ballot)) {
+        member->has_cast = true;
+        member->ballot.present = 1;
     } else if (frame->type == FRAME_READY && worker->state == WORKER_STARTING &&
                frame_read(frame, &member->address, sizeof member->address)) {
         worker->state = WORKER_FILLING;
@@ -366,7 +405,7 @@ void roster_close(struct roster *roster)
     for (uint32_t rank = 0; rank < roster->count; rank++) {
         channel_close(&roster->members[rank].channel);
         if (roster->members[rank].board)
-            munmap(roster->members[rank].board, sizeof(struct board));
+            munmap(roster->members[rank].board, board_bytes(roster->orders));
     }
     free(roster->members);
 }

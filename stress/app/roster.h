@@ -3,10 +3,10 @@
 #define PGSTRESS_APP_ROSTER_H
 
 #include "faults/match.h"
-#include "stress/app/channel.h"
 #include "stress/app/child.h"
 #include "stress/app/protocol.h"
 #include "stress/app/watch.h"
+#include "stress/base/channel.h"
 
 enum {
     MAX_DOUBTED = 64
@@ -20,6 +20,8 @@ struct member {
     uint64_t beats;
     uint64_t heard_ms; /* when `beats` last rose, or it was ended */
     struct sightings sightings;
+    bool has_cast; /* in the round under way */
+    struct ballot ballot;
 };
 
 /* A member's state is in the report's worker of the same rank. The report's `elapsed_ms` is now. */
@@ -52,6 +54,9 @@ bool roster_is_live(const struct roster *roster, uint32_t rank);
 
 /* Sends to all that live. */
 void roster_tell(struct roster *roster, enum frame_type type, const void *body, size_t bytes);
+
+/* Ends a round: `ballots` has one for each rank of the job. */
+void roster_tell_ballots(struct roster *roster, const struct ballot *ballots);
 
 /* Kills a live worker, gives it its final state and tells its peers. */
 void roster_end(struct roster *roster, uint32_t rank, enum worker_state state, const char *note);

@@ -9,6 +9,7 @@
 #include "stress/app/signals.h"
 #include "stress/base/clock.h"
 #include "stress/base/text.h"
+#include "stress/report/json.h"
 #include "stress/report/progress.h"
 #include "stress/report/saver.h"
 #include "stress/report/summary.h"
@@ -55,7 +56,9 @@ static void save(struct run *run, bool last)
 
     ledger_count_faults(&run->roster);
 
-    const enum status status = saver_save(&run->saver, run->report, last, &err);
+    json_t *const json = report_to_json(run->report);
+    const enum status status = saver_save(&run->saver, json, last, &err);
+    json_decref(json);
     if (status != STATUS_OK && (!run->save_failed || last))
         progress_warn(&run->progress, err.text);
     if (status == STATUS_INTERNAL && last)
@@ -82,12 +85,27 @@ static void say(struct run *run, enum frame_type word)
 
 static void introduce_peers(struct run *run)
 {
-    for (uint32_t rank = 0; rank < run->roster.count && run->report->provider[0]; rank++) {
-        const struct peer peer = {rank, run->roster.members[rank].address};
+    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
+        const struct peer peer = {
+            rank, {0}, roster_is_live(&run->roster, rank), run->roster.members[rank].address};
 
-        if (roster_is_live(&run->roster, rank))
-            roster_tell(&run->roster, FRAME_PEER, &peer, sizeof peer);
+        roster_tell(&run->roster, FRAME_PEER, &peer, sizeof peer);
     }
+}
+
+static void hold_round(struct run *run)
+{
+    struct ballot ballots[MAX_WORKERS] = {0};
+
+    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
+        const bool takes_part = run->report->workers[rank].state == WORKER_FILLING;
+
+        if (takes_part && !run->roster.members[rank].has_cast)
+            return;
+        if (takes_part)
+            ballots[rank] = run->roster.members[rank].ballot;
+    }
+    roster_tell_ballots(&run->roster, ballots);
 }
 
 static void end_undrained(struct run *run)
@@ -103,6 +121,8 @@ static void advance(struct run *run)
     struct report *const report = run->report;
     const uint64_t drain_ms = DRAIN_TIMEOUTS * run->options->hang_timeout_ms + DRAIN_SLACK_MS;
 
+    if (run->said == FRAME_FILL)
+        hold_round(run);
     if (run->said == FRAME_RUN || run->said == FRAME_STOP)
         report->ran_ms = max_u64(report->elapsed_ms - run->run_ms, 1);
     if (run->said == FRAME_ORDERS && all_have_reached(run, WORKER_FILLING)) {
@@ -204,7 +224,9 @@ static enum status conduct(struct run *run, struct error *err)
 {
     const struct options *const options = run->options;
     struct report *const report = run->report;
-    enum status status = saver_open(&run->saver, options->json, report, err);
+    enum status status =
+        saver_open(&run->saver,
+                   &(struct destination){"json", options->json, report->node, report->run_id}, err);
 
     /* A node may die in the survey, and an earlier pass must not then stand for this run. Any other
      * report stays until the options have proved usable. */

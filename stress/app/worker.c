@@ -6,12 +6,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "stress/app/channel.h"
 #include "stress/app/outfit.h"
+#include "stress/base/channel.h"
 #include "stress/base/thread.h"
 #include "stress/placement/page_node.h"
 #include "stress/workloads/links.h"
@@ -28,7 +30,11 @@ struct worker {
     struct sink sink;
     uint32_t findings_sent;
     enum frame_type told; /* the supervisor's latest word */
-    bool *lost;           /* by rank */
+    bool *lost;           /* by rank, as are the next two */
+    struct seat *seats;
+    struct ballot *ballots;
+    struct assembly assembly;
+    bool round_ended;
 };
 
 /* Ends the process when the supervisor is gone, wherever the main thread is stuck. */
@@ -98,14 +104,34 @@ static void take_finding(struct sink *sink, const struct finding *finding)
     tell(worker, FRAME_FINDING, &placed, sizeof placed);
 }
 
+static bool take_ballots(struct worker *worker, const struct frame *frame)
+{
+    const struct ballots *const ballots = (const void *)frame->body;
+    const uint64_t count =
+        excess(frame->bytes, offsetof(struct ballots, list)) / sizeof(struct ballot);
+
+    if (count == 0 || ballots->first_rank + count > worker->orders.ranks)
+        return false;
+    memcpy(worker->ballots + ballots->first_rank, frame->body + offsetof(struct ballots, list),
+           count * sizeof(struct ballot));
+    worker->round_ended = ballots->first_rank + count == worker->orders.ranks;
+    return true;
+}
+
 static enum status obey(struct worker *worker, const struct frame *frame, struct error *err)
 {
     struct outfit *const outfit = &worker->outfit;
     const uint32_t ranks = worker->orders.ranks;
     struct peer peer;
 
-    if (frame->type == FRAME_PEER && frame_read(frame, &peer, sizeof peer) && peer.rank < ranks)
-        return fabric_connect(outfit->fabric, peer.rank, &peer.address, err);
+    if (frame->type == FRAME_PEER && frame_read(frame, &peer, sizeof peer) && peer.rank < ranks) {
+        worker->seats[peer.rank] = peer.seat;
+        return outfit->fabric && peer.reachable
+                   ? fabric_connect(outfit->fabric, peer.rank, &peer.address, err)
+                   : STATUS_OK;
+    }
+    if (frame->type == FRAME_BALLOTS && take_ballots(worker, frame))
+        return STATUS_OK;
     if (frame->type == FRAME_LOST && frame_read(frame, &peer.rank, sizeof peer.rank) &&
         peer.rank < ranks) {
         worker->lost[peer.rank] = true;
@@ -139,6 +165,28 @@ static enum status wait_to_be_told(struct worker *worker, enum frame_type word, 
     return status;
 }
 
+static void cast_ballot(struct assembly *assembly, const struct ballot *ballot)
+{
+    struct worker *const worker = CONTAINER_OF(assembly, struct worker, assembly);
+
+    worker->round_ended = false;
+    tell(worker, FRAME_BALLOT, ballot, sizeof *ballot);
+}
+
+static enum status poll_round(struct assembly *assembly, uint32_t wait_ms,
+                              const struct ballot **by_rank, struct error *err)
+{
+    struct worker *const worker = CONTAINER_OF(assembly, struct worker, assembly);
+    struct pollfd socket = {WORKER_SOCKET, POLLIN, 0};
+
+    if (!worker->round_ended && wait_ms > 0)
+        poll(&socket, 1, (int)min_u64(wait_ms, WAIT_MS));
+
+    const enum status status = listen_once(worker, err);
+    *by_rank = worker->ballots;
+    return status == STATUS_OK && !worker->round_ended ? STATUS_BUSY : status;
+}
+
 static enum status take_orders(struct worker *worker, struct error *err)
 {
     const struct frame *frame = NULL;
@@ -149,7 +197,10 @@ static enum status take_orders(struct worker *worker, struct error *err)
         !frame_read(frame, &worker->orders, sizeof worker->orders))
         return FAIL(err, STATUS_INTERNAL, "a worker got no orders");
     worker->lost = calloc(worker->orders.ranks, sizeof *worker->lost);
-    return worker->lost ? STATUS_OK : FAIL_NO_HEAP(err);
+    worker->seats = calloc(worker->orders.ranks, sizeof *worker->seats);
+    worker->ballots = calloc(worker->orders.ranks, sizeof *worker->ballots);
+    worker->outfit.seats = worker->seats;
+    return worker->lost && worker->seats && worker->ballots ? STATUS_OK : FAIL_NO_HEAP(err);
 }
 
 /* Repeats one of the pool's long tasks until it is done. */
@@ -242,15 +293,22 @@ enum status worker_main(struct error *err)
 {
     static enum status (*const steps[])(struct worker *, struct error *) = {take_orders, get_ready,
                                                                             fill, run, check};
+    struct worker worker = {.sink = {take_finding}, .assembly = {cast_ballot, poll_round}};
+    struct stat file = {0};
+
+    fstat(WORKER_BOARD, &file);
+
     struct board *const board =
-        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_BOARD, 0);
-    struct worker worker = {.sink = {take_finding}};
+        mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_BOARD, 0);
 
     if (board == MAP_FAILED)
         return FAIL(err, STATUS_USAGE, WORKER_ARGUMENT " is for pgstress's own use");
     close(WORKER_BOARD);
     channel_open(&worker.channel, WORKER_SOCKET);
-    worker.outfit = (struct outfit){.orders = &worker.orders, .board = board, .sink = &worker.sink};
+    worker.outfit = (struct outfit){.orders = &worker.orders,
+                                    .board = board,
+                                    .sink = &worker.sink,
+                                    .assembly = &worker.assembly};
 
     enum status status = prepare_process(err);
     for (size_t i = 0; i < COUNT_OF(steps) && status == STATUS_OK; i++)
@@ -258,6 +316,9 @@ enum status worker_main(struct error *err)
     if (status != STATUS_OK)
         tell(&worker, FRAME_QUIT, &(struct quit){status, *err}, sizeof(struct quit));
     free(worker.channel.unsent);
+    free(worker.channel.frame);
     free(worker.lost);
+    free(worker.seats);
+    free(worker.ballots);
     return status;
 }

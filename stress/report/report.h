@@ -133,6 +133,7 @@ struct report {
     uint32_t gpus_present;
     bool bus_readable; /* if not, no GPU present means none known */
     struct workload_label labels[WORKLOAD_COUNT];
+    uint32_t first_rank; /* in the job, of the first worker */
     uint32_t worker_count;
     struct worker_report *workers;
     uint32_t health_count;

@@ -9,17 +9,26 @@
 #include <unistd.h>
 
 #include "stress/base/text.h"
-#include "stress/report/json.h"
 
 #define MAX_LINKS 40
 #define SLOW_READER_MS 10000
 
-static enum status expand(const char *pattern, const struct report *report, char path[PATH_MAX],
-                          struct error *err)
+bool destination_is_per_node(const char *pattern)
+{
+    for (const char *at = pattern; at && (at = strchr(at, '%')) && at[1]; at += 2) {
+        if (at[1] == 'h')
+            return true;
+    }
+    return false;
+}
+
+enum status destination_expand(const struct destination *destination, char path[PATH_MAX],
+                               struct error *err)
 {
     const char *const home = getenv("HOME");
-    const char *at = pattern;
+    const char *at = destination->pattern;
 
+    path[0] = '\0';
     /* A shell leaves the tilde alone after `--json=`. */
     if (home && strncmp(at, "~/", 2) == 0) {
         text_copy(path, PATH_MAX, home);
@@ -31,18 +40,19 @@ static enum status expand(const char *pattern, const struct report *report, char
         if (*at != '%' || *++at == '%')
             text_append(path, PATH_MAX, "%c", *at);
         else if (*at == 'h' || *at == 'r')
-            text_append(path, PATH_MAX, "%s", *at == 'h' ? report->node : report->run_id);
+            text_append(path, PATH_MAX, "%s", *at == 'h' ? destination->node : destination->run_id);
         else
             return FAIL(err, STATUS_USAGE,
-                        "--json=%s: after %% comes h (the node's name), r (the "
+                        "--%s=%s: after %% comes h (the node's name), r (the "
                         "run's id) or another %%",
-                        pattern);
+                        destination->option, destination->pattern);
         /* A node's name is one file name, whatever it holds. */
         for (char *slash = path + start; *at == 'h' && (slash = strchr(slash, '/'));)
             *slash = '_';
     }
     if (strlen(path) >= PATH_MAX - 64)
-        return FAIL(err, STATUS_USAGE, "--json: the path is longer than %d bytes", PATH_MAX - 65);
+        return FAIL(err, STATUS_USAGE, "--%s: the path is longer than %d bytes",
+                    destination->option, PATH_MAX - 65);
     return STATUS_OK;
 }
 
@@ -62,6 +72,14 @@ static bool write_all(int file, const char *text, size_t length)
     return true;
 }
 
+static bool write_lines(int file, const char *text)
+{
+    const size_t length = strlen(text);
+
+    return write_all(file, text, length) &&
+           ((length > 0 && text[length - 1] == '\n') || write_all(file, "\n", 1));
+}
+
 /* Writes `text` beside the file, and puts it in its place unless it is only a test. Sets errno. */
 static bool replace(const char *path, const char *text, bool test)
 {
@@ -78,8 +96,7 @@ static bool replace(const char *path, const char *text, bool test)
         return false;
     fchmod(file, stat(path, &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask);
 
-    bool done = write_all(file, text, strlen(text)) && write_all(file, "\n", 1) &&
-                (test || fdatasync(file) == 0);
+    bool done = write_lines(file, text) && (test || fdatasync(file) == 0);
     done = close(file) == 0 && done && (test || rename(draft, path) == 0);
     if (!done || test) {
         const int cause = errno;
@@ -144,9 +161,11 @@ static bool open_path(struct saver *saver)
     return (!exists || access(saver->path, W_OK) == 0) && replace(saver->path, "", true);
 }
 
-enum status saver_open(struct saver *saver, const char *pattern, const struct report *report,
+enum status saver_open(struct saver *saver, const struct destination *destination,
                        struct error *err)
 {
+    const char *const pattern = destination->pattern;
+
     *saver = (struct saver){.kind = pattern ? SAVE_TO_FILE : SAVE_NOWHERE, .stream = -1};
     if (!pattern)
         return STATUS_OK;
@@ -155,10 +174,39 @@ enum status saver_open(struct saver *saver, const char *pattern, const struct re
         return STATUS_OK;
     }
 
-    const enum status status = expand(pattern, report, saver->path, err);
+    const enum status status = destination_expand(destination, saver->path, err);
     if (status != STATUS_OK || open_path(saver))
         return status;
-    return FAIL(err, STATUS_USAGE, "--json: cannot write %.200s: %s", saver->path, strerror(errno));
+    return FAIL(err, STATUS_USAGE, "--%s: cannot write %.200s: %s", destination->option,
+                saver->path, strerror(errno));
+}
+
+static bool is_due(const struct saver *saver, bool last)
+{
+    return saver->kind == SAVE_TO_FILE || (saver->kind == SAVE_TO_STREAM && last);
+}
+
+static enum status refuse_writing(const struct saver *saver, struct error *err)
+{
+    return FAIL(err, STATUS_INTERNAL, "cannot write the report to %.200s: %s", saver->path,
+                strerror(errno));
+}
+
+enum status saver_write(const struct saver *saver, const char *text, bool last, struct error *err)
+{
+    if (!is_due(saver, last))
+        return STATUS_OK;
+    if (!text)
+        return FAIL_NO_HEAP(err);
+    if (saver->kind == SAVE_TO_FILE ? replace(saver->path, text, false)
+                                    : write_lines(saver->stream, text))
+        return STATUS_OK;
+    return refuse_writing(saver, err);
+}
+
+static bool is_dry(const json_t *report)
+{
+    return json_is_true(json_object_get(json_object_get(report, "options"), "dry_run"));
 }
 
 static bool holds_something_real(const char *path)
@@ -169,33 +217,38 @@ static bool holds_something_real(const char *path)
         return false;
 
     json_t *const old = json_load_file(path, 0, NULL);
-    const bool dry = json_is_true(json_object_get(json_object_get(old, "options"), "dry_run"));
+    const bool dry = is_dry(old);
     json_decref(old);
     return !dry;
 }
 
-enum status saver_save(const struct saver *saver, const struct report *report, bool last,
+enum status saver_save(const struct saver *saver, const json_t *report, bool last,
                        struct error *err)
 {
-    if (saver->kind == SAVE_NOWHERE || (saver->kind == SAVE_TO_STREAM && !last))
+    if (!is_due(saver, last))
         return STATUS_OK;
-    if (report->dry_run && saver->kind == SAVE_TO_FILE && holds_something_real(saver->path))
+    if (is_dry(report) && saver->kind == SAVE_TO_FILE && holds_something_real(saver->path))
         return FAIL(err, STATUS_BUSY, "a dry run leaves %.200s as it is", saver->path);
 
-    json_t *const json = report_to_json(report);
-    char *const text = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(10));
-    json_decref(json);
+    char *const text = json_dumps(report, JSON_INDENT(1) | JSON_REAL_PRECISION(10));
+    const enum status status = saver_write(saver, text, last, err);
+    free(text);
+    return status;
+}
+
+enum status saver_append(struct saver *saver, const char *text, struct error *err)
+{
+    if (saver->kind == SAVE_NOWHERE)
+        return STATUS_OK;
     if (!text)
         return FAIL_NO_HEAP(err);
-
-    const bool saved = saver->kind == SAVE_TO_FILE ? replace(saver->path, text, false)
-                                                   : write_all(saver->stream, text, strlen(text)) &&
-                                                         write_all(saver->stream, "\n", 1);
-    const int cause = errno;
-    free(text);
-    return saved ? STATUS_OK
-                 : FAIL(err, STATUS_INTERNAL, "cannot write the report to %.200s: %s", saver->path,
-                        strerror(cause));
+    if (saver->kind == SAVE_TO_FILE) {
+        saver->stream = open(saver->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        if (saver->stream < 0)
+            return refuse_writing(saver, err);
+        saver->kind = SAVE_TO_STREAM;
+    }
+    return write_all(saver->stream, text, strlen(text)) ? STATUS_OK : refuse_writing(saver, err);
 }
 
 void saver_close(struct saver *saver)

@@ -1,10 +1,12 @@
-/* Keeps the report's file current. It is replaced by rename, so it is always whole. */
+/* Keeps an output's file current. It is replaced by rename, so it is always whole. */
 #ifndef PGSTRESS_REPORT_SAVER_H
 #define PGSTRESS_REPORT_SAVER_H
 
+#include <jansson.h>
 #include <limits.h>
+#include <stdbool.h>
 
-#include "stress/report/report.h"
+#include "stress/base/status.h"
 
 struct saver {
     enum {
@@ -17,14 +19,31 @@ struct saver {
     bool takes_stdout;
 };
 
-/* `pattern` may be NULL or "-", and may hold %h, %r and %%. STATUS_USAGE if it cannot be written.
- */
-enum status saver_open(struct saver *saver, const char *pattern, const struct report *report,
+/* `pattern` may be NULL or "-", and may hold %h, %r and %%. */
+struct destination {
+    const char *option; /* as in "json" */
+    const char *pattern;
+    const char *node;
+    const char *run_id;
+};
+
+bool destination_is_per_node(const char *pattern);
+enum status destination_expand(const struct destination *destination, char path[PATH_MAX],
+                               struct error *err);
+
+/* STATUS_USAGE if it cannot be written. */
+enum status saver_open(struct saver *saver, const struct destination *destination,
                        struct error *err);
 
-/* On failure, the file keeps the last good report. A dry run never replaces a real run's. */
-enum status saver_save(const struct saver *saver, const struct report *report, bool last,
+/* On failure, the file keeps the last good text. */
+enum status saver_write(const struct saver *saver, const char *text, bool last, struct error *err);
+
+/* The same for a report. A dry run's never replaces a real run's. */
+enum status saver_save(const struct saver *saver, const json_t *report, bool last,
                        struct error *err);
+
+/* For an output that grows. The first call empties a file; from then on it is a stream. */
+enum status saver_append(struct saver *saver, const char *text, struct error *err);
 
 void saver_close(struct saver *saver);
 

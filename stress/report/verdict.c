@@ -161,9 +161,9 @@ static bool find_lacking_worker(const struct report *report, struct sentence *re
 
             if (worker->state != states[pass] && !any_unfinished)
                 continue;
-            if (worker->state == WORKER_FINISHED)
+            if (worker->state == WORKER_FINISHED && !report->measurements)
                 find_shortfall(report, worker, &what);
-            else
+            else if (worker->state != WORKER_FINISHED)
                 SAY(&what, "did not finish: %s",
                     worker->note.text[0] ? worker->note.text : worker_state_name(worker->state));
             if (what.text[0]) {

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "stress/app/channel.h"
+#include "stress/base/channel.h"
 #include "tests/support/suite.h"
 
 static struct channel sender;

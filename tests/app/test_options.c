@@ -27,6 +27,7 @@ static enum status parse(const char *line)
         if (*word)
             words[count++] = word;
     }
+    options_release(&options);
     return options_parse(count, words, &options, &err);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "stress/report/json.h"
 #include "stress/report/saver.h"
 #include "tests/health/tree.h"
 #include "tests/report/sample.h"
@@ -20,14 +21,29 @@ static void enter_tree(void)
     ck_assert_int_eq(chdir(tree_root()), 0);
 }
 
+static enum status try_open(const char *pattern)
+{
+    return saver_open(&saver, &(struct destination){"json", pattern, sample.node, sample.run_id},
+                      &err);
+}
+
+static enum status try_save(bool last)
+{
+    json_t *const report = report_to_json(&sample);
+    const enum status status = saver_save(&saver, report, last, &err);
+
+    json_decref(report);
+    return status;
+}
+
 static void open_at(const char *pattern)
 {
-    ck_assert_msg(saver_open(&saver, pattern, &sample, &err) == STATUS_OK, "%s", err.text);
+    ck_assert_msg(try_open(pattern) == STATUS_OK, "%s", err.text);
 }
 
 static void save(bool last)
 {
-    ck_assert_msg(saver_save(&saver, &sample, last, &err) == STATUS_OK, "%s", err.text);
+    ck_assert_msg(try_save(last) == STATUS_OK, "%s", err.text);
 }
 
 static void expect_verdict(json_t *report, const char *verdict)
@@ -87,7 +103,7 @@ START_TEST(a_path_that_cannot_be_written_is_refused_at_the_start)
     tree_link(".", "loop", "loop");
     ck_assert_int_eq(mkfifo("unread", 0600), 0);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        ck_assert_msg(saver_open(&saver, paths[i], &sample, &err) == STATUS_USAGE, "%s", paths[i]);
+        ck_assert_msg(try_open(paths[i]) == STATUS_USAGE, "%s", paths[i]);
         ASSERT_HAS(err.text, "--json");
         ASSERT_HAS(err.text, paths[i]);
         saver_close(&saver);
@@ -161,7 +177,7 @@ START_TEST(a_failed_save_keeps_the_last_good_report)
     getrlimit(RLIMIT_FSIZE, &usual);
     /* Check writes to a file too, so nothing is asserted under the limit. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){KIB, usual.rlim_max});
-    const enum status status = saver_save(&saver, &sample, true, &err);
+    const enum status status = try_save(true);
     setrlimit(RLIMIT_FSIZE, &usual);
     ck_assert_int_eq(status, STATUS_INTERNAL);
     ASSERT_HAS(err.text, "r.json");
@@ -187,7 +203,7 @@ START_TEST(a_dry_run_replaces_only_a_dry_run)
     set_dry_run(false);
     save(true);
     set_dry_run(true);
-    ck_assert_int_eq(saver_save(&saver, &sample, true, &err), STATUS_BUSY);
+    ck_assert_int_eq(try_save(true), STATUS_BUSY);
     expect_saved("r.json", "pass");
 }
 END_TEST

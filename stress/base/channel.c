@@ -1,4 +1,4 @@
-#include "stress/app/channel.h"
+#include "stress/base/channel.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 void channel_open(struct channel *channel, int socket)
 {
-    *channel = (struct channel){.socket = socket};
+    *channel = (struct channel){.socket = socket, .most_bytes = MAX_FRAME_BYTES};
 }
 
 void channel_close(struct channel *channel)
@@ -18,6 +18,7 @@ void channel_close(struct channel *channel)
     if (channel->socket >= 0)
         close(channel->socket);
     free(channel->unsent);
+    free(channel->frame);
     *channel = (struct channel){.socket = -1, .closed = true};
 }
 
@@ -43,7 +44,7 @@ bool channel_flush(struct channel *channel)
     return channel->unsent_bytes == 0;
 }
 
-void channel_send(struct channel *channel, uint32_t type, const void *body, size_t bytes)
+void channel_queue(struct channel *channel, uint32_t type, const void *body, size_t bytes)
 {
     const uint32_t header[] = {type, (uint32_t)bytes};
     uint8_t *const unsent = realloc(channel->unsent, channel->unsent_bytes + sizeof header + bytes);
@@ -57,22 +58,38 @@ void channel_send(struct channel *channel, uint32_t type, const void *body, size
         memcpy(unsent + channel->unsent_bytes + sizeof header, body, bytes);
     channel->unsent = unsent;
     channel->unsent_bytes += sizeof header + bytes;
+}
+
+void channel_send(struct channel *channel, uint32_t type, const void *body, size_t bytes)
+{
+    channel_queue(channel, type, body, bytes);
     channel_flush(channel);
+}
+
+static bool make_room(struct channel *channel, size_t bytes)
+{
+    struct frame *const frame = bytes > channel->room ? realloc(channel->frame, bytes) : NULL;
+
+    if (frame) {
+        channel->frame = frame;
+        channel->room = bytes;
+    }
+    return bytes <= channel->room;
 }
 
 const struct frame *channel_receive(struct channel *channel)
 {
     while (!channel->closed) {
         const bool has_header = channel->received >= HEADER_BYTES;
-        const size_t wanted = HEADER_BYTES + (has_header ? channel->frame.bytes : 0);
+        const size_t wanted = HEADER_BYTES + (has_header ? channel->frame->bytes : 0);
 
-        if (wanted > sizeof channel->frame)
+        if (wanted > HEADER_BYTES + channel->most_bytes || !make_room(channel, wanted))
             break;
         if (has_header && channel->received == wanted) {
             channel->received = 0;
-            return &channel->frame;
+            return channel->frame;
         }
-        const ssize_t got = recv(channel->socket, (char *)&channel->frame + channel->received,
+        const ssize_t got = recv(channel->socket, (char *)channel->frame + channel->received,
                                  wanted - channel->received, MSG_DONTWAIT);
         if (got < 0 && is_passing())
             return NULL;
