@@ -4,3 +4,4 @@ target_link_libraries(cluster PUBLIC workloads faults opaque_device PkgConfig::C
 pgstress_suite(workloads_healthy SOURCES test_healthy.c LIBRARIES cluster)
 pgstress_suite(workloads_mishaps SOURCES test_mishaps.c LIBRARIES cluster)
 pgstress_suite(workloads_parts SOURCES test_parts.c LIBRARIES cluster)
+pgstress_suite(workloads_partners SOURCES test_partners.c LIBRARIES cluster)
