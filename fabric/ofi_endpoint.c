@@ -46,12 +46,26 @@ static enum status ofi_connect(struct fabric *fabric, uint32_t rank,
                                const struct fabric_address *address, struct error *err)
 {
     struct ofi *const ofi = ofi_of(fabric);
-    const int inserted = fi_av_insert(ofi->av, address->bytes, 1, &ofi->peers[rank], 0, NULL);
+    const int inserted =
+        fi_av_insert(ofi->av, address->bytes, 1, &ofi->peers[rank].address, 0, NULL);
 
+    ofi->peers[rank].known = inserted == 1;
     if (inserted != 1)
         return ofi_fail(ofi, STATUS_UNAVAILABLE, "take a peer's address",
                         inserted < 0 ? inserted : -FI_EINVAL, err);
     return STATUS_OK;
+}
+
+/* Under rxm this closes the connection, which cancels what is queued on it. rxm crashes if its
+ * last attempt to open one failed. Elsewhere, removing an address that is in use is undefined. */
+static void ofi_forget(struct fabric *fabric, uint32_t rank)
+{
+    struct ofi *const ofi = ofi_of(fabric);
+    struct ofi_peer *const peer = &ofi->peers[rank];
+
+    if (peer->known && peer->linked && strstr(provider_named(ofi->provider).layers, "ofi_rxm"))
+        fi_av_remove(ofi->av, &peer->address, 1, 0);
+    peer->known = false;
 }
 
 static void ofi_close(struct fabric *fabric)
@@ -77,6 +91,12 @@ static void ofi_close(struct fabric *fabric)
         fi_close(&ofi->fabric->fid);
     if (ofi->info)
         ofi->library.freeinfo(ofi->info);
+    while (ofi->batches) {
+        struct slot_batch *const batch = ofi->batches;
+
+        ofi->batches = batch->next;
+        free(batch);
+    }
     free(ofi->peers);
     free(ofi);
 }
@@ -88,6 +108,7 @@ static const struct fabric_ops ofi_ops = {
     .send = ofi_send,
     .post = ofi_post,
     .progress = ofi_progress,
+    .forget = ofi_forget,
     .close = ofi_close,
 };
 
@@ -126,7 +147,8 @@ enum status ofi_open(const struct fabric_request *request, struct pulse *pulse, 
     };
     text_copy(ofi->provider, sizeof ofi->provider, request->provider);
     ofi->device_ordinal = request->device_ordinal;
-    ofi->key_counter = random_secret();
+    for (size_t i = 0; i < COUNT_OF(ofi->key_secrets); i++)
+        ofi->key_secrets[i] = random_secret();
     ofi->peers = calloc(request->ranks, sizeof *ofi->peers);
 
     pulse_enter(pulse, CALL_FABRIC_OPEN);

@@ -9,6 +9,15 @@
 
 #define TCP_MAX_QUEUE 1024
 
+/* rxm never gives back the entry of an atomic whose answer does not come. Its entries are only
+ * counted, and take no memory until they are used. */
+#define RXM_QUEUE 65536
+
+/* rxm sizes its completion queue for this many full connections. Whatever the size of the job,
+ * only a few are busy at once, and tcp's queue grows if it must. */
+#define TCP_UNIVERSE 16
+#define VERBS_UNIVERSE 256
+
 /* An operator's own setting wins. */
 static void suggest(const char *variable, uint64_t value)
 {
@@ -18,25 +27,42 @@ static void suggest(const char *variable, uint64_t value)
     setenv(variable, text, 0);
 }
 
+static void size_rxm(const struct fabric_request *request)
+{
+    const bool sockets = provider_named(request->provider).sockets;
+    /* Otherwise each verbs connection has receive buffers of its own. tcp always shares them. */
+    const bool share_receives = !sockets && request->ranks > VERBS_UNIVERSE;
+
+    /* The defaults take 92 MiB in each process. */
+    suggest("FI_OFI_RXM_BUFFER_SIZE", KIB);
+    suggest("FI_OFI_RXM_TX_SIZE", RXM_QUEUE);
+    suggest("FI_OFI_RXM_MSG_TX_SIZE", min_u64(request->depth + SEND_SLOTS, TCP_MAX_QUEUE));
+    suggest("FI_OFI_RXM_RX_SIZE", 128);
+    suggest("FI_OFI_RXM_MSG_RX_SIZE", share_receives ? 1024 : 128);
+    suggest("FI_UNIVERSE_SIZE", sockets ? TCP_UNIVERSE : VERBS_UNIVERSE);
+    if (share_receives)
+        suggest("FI_OFI_RXM_USE_SRX", 1);
+    /* Without it, fi_av_remove leaves the connection open. */
+    suggest("FI_AV_REMOVE_CLEANUP", 1);
+}
+
 static void set_environment(const struct fabric_request *request)
 {
     /* Libraries that libfabric links would otherwise turn every fatal signal into exit(1). */
     setenv("IPATH_NO_BACKTRACE", "1", 1);
     setenv("HFI_NO_BACKTRACE", "1", 1);
-    /* With the common switch, shm cannot open its cache of GPU handles and fails, and efa opens
+    /* With the common switch, shm cannot open its cache of GPU handles and fails, and efa may open
      * shm. */
     if (!request->cache_registrations && strcmp(request->provider, "efa") == 0)
         setenv("FI_EFA_MR_CACHE_ENABLE", "0", 1);
     else if (!request->cache_registrations && !provider_named(request->provider).software)
         setenv("FI_MR_CACHE_MAX_COUNT", "0", 1);
-
-    /* rxm's defaults take 92 MiB in each process. */
-    suggest("FI_OFI_RXM_BUFFER_SIZE", KIB);
-    suggest("FI_OFI_RXM_TX_SIZE", request->depth + SEND_SLOTS);
-    suggest("FI_OFI_RXM_MSG_TX_SIZE", min_u64(request->depth + SEND_SLOTS, TCP_MAX_QUEUE));
-    suggest("FI_OFI_RXM_RX_SIZE", 128);
-    suggest("FI_OFI_RXM_MSG_RX_SIZE", 128);
-    suggest("FI_UNIVERSE_SIZE", max_u64(request->ranks, 16));
+    /* Traffic within a node would not touch the NIC that the report names. */
+    setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", 1);
+    /* With these, a late operation cannot land in a region that is closed, or in a later one. */
+    suggest("FI_CXI_MR_MATCH_EVENTS", 1);
+    suggest("FI_CXI_OPTIMIZED_MRS", 0);
+    size_rxm(request);
 }
 
 enum status ofi_load(const struct fabric_request *request, struct ofi_library *library,

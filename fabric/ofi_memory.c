@@ -8,15 +8,24 @@
 #include "stress/base/random.h"
 #include "stress/base/units.h"
 
-/* Never the same twice, so that a late operation cannot land in a later region. */
+/* A counter under a Feistel cipher as wide as the provider's keys. So a key is not used again,
+ * and a late operation cannot land in a later region; yet one key does not give away the next. */
 static uint64_t next_key(struct ofi *ofi)
 {
     const size_t key_bytes = ofi->info->domain_attr->mr_key_size;
+    const size_t half_bits = key_bytes == 0 ? 32 : 4 * min_u64(key_bytes, sizeof(uint64_t));
+    const uint64_t mask = (UINT64_C(1) << half_bits) - 1;
     const uint64_t counter = ofi->key_counter++;
+    uint64_t high = counter >> half_bits & mask;
+    uint64_t low = counter & mask;
 
-    if (key_bytes == 0 || key_bytes >= sizeof counter)
-        return mix64(counter);
-    return counter * GOLDEN_RATIO_64 & UINT64_MAX >> (64 - 8 * key_bytes);
+    for (size_t round = 0; round < KEY_ROUNDS; round++) {
+        const uint64_t mixed = high ^ (mix64(low ^ ofi->key_secrets[round]) & mask);
+
+        high = low;
+        low = mixed;
+    }
+    return high << half_bits | low;
 }
 
 static int register_range(struct ofi *ofi, struct ofi_region *region)

@@ -6,6 +6,12 @@
 #include "fabric/ofi_private.h"
 #include "stress/base/text.h"
 
+/* A region is mapped before it is registered, and its pages stay as they are until it is released:
+ * that meets ALLOCATED and MMU_NOTIFY. RMA_EVENT and COLLECTIVE concern what is never used. */
+#define MR_MODES                                                                                   \
+    (FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_MMU_NOTIFY |         \
+     FI_MR_RMA_EVENT | FI_MR_ENDPOINT | FI_MR_HMEM | FI_MR_COLLECTIVE)
+
 static bool given(const char *text)
 {
     return text && text[0];
@@ -28,8 +34,7 @@ static int ask(const struct ofi_library *library, const struct fabric_request *r
     hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
-                                  FI_MR_ENDPOINT | FI_MR_HMEM;
+    hints->domain_attr->mr_mode = MR_MODES;
     hints->fabric_attr->prov_name = strdup(provider.layers);
     if (provider.sockets && given(request->address))
         source = request->address;
@@ -50,9 +55,13 @@ static const char *nic_name(const struct fi_info *offer)
     return offer->domain_attr->name ? offer->domain_attr->name : "";
 }
 
+/* efa-direct comes first where atomics are not asked for, and cannot talk to plain efa. */
 static bool is_of(const struct fi_info *offer, const char *provider)
 {
-    return strcmp(offer->fabric_attr->prov_name, provider_named(provider).layers) == 0;
+    const struct fi_fabric_attr *const fabric = offer->fabric_attr;
+
+    return strcmp(fabric->prov_name, provider_named(provider).layers) == 0 &&
+           !(fabric->name && strcmp(fabric->name, "efa-direct") == 0);
 }
 
 /* libfabric does not know the interface of every address. */
@@ -211,8 +220,11 @@ enum status ofi_find_nics(const struct fabric_request *request, struct pulse *pu
     if (offered.count == 0 && try_nic(*request, NULL, pulse, err) == STATUS_OK)
         error_format(err, "provider %s has no NIC that is up", request->provider);
     for (uint32_t i = 0; i < offered.count; i++) {
-        if (try_nic(*request, offered.list[i].name, pulse, err) != STATUS_OK)
+        if (try_nic(*request, offered.list[i].name, pulse, err) != STATUS_OK) {
+            text_join(out->unusable, sizeof out->unusable, "; ", offered.list[i].name);
+            text_append(out->unusable, sizeof out->unusable, ": %s", err->text);
             continue;
+        }
         out->list[out->count] = offered.list[i];
         out->list[out->count].rail = out->count;
         out->count++;

@@ -15,7 +15,8 @@
 
 enum {
     RECEIVE_SLOTS = 32,
-    SEND_SLOTS = 128,
+    SEND_SLOTS = 128, /* in a batch; also the most that one peer may hold */
+    KEY_ROUNDS = 8,
 };
 
 /* The entry points that are real symbols; the rest of the API is inline. */
@@ -38,9 +39,24 @@ struct ofi_region {
 
 struct message_slot {
     struct fi_context2 context;
-    uint32_t peer;
+    uint32_t peer; /* NO_RANK in a receive */
+    void *descriptor;
     struct message_slot *next;
     uint8_t bytes[FABRIC_MESSAGE_BYTES];
+};
+
+/* A lost peer may keep its slots for ever, so batches are added as they are needed. */
+struct slot_batch {
+    struct slot_batch *next;
+    size_t count;
+    struct message_slot slots[];
+};
+
+struct ofi_peer {
+    fi_addr_t address;
+    uint16_t sends; /* under way */
+    bool known;     /* connected, and not forgotten */
+    bool linked;    /* the provider has taken something for it, and has refused nothing since */
 };
 
 struct ofi {
@@ -54,15 +70,15 @@ struct ofi {
     struct fid_av *av;
     struct fid_cq *cq;
     struct fid_ep *endpoint;
-    fi_addr_t *peers; /* by rank */
+    struct ofi_peer *peers; /* by rank */
 
     struct ofi_region *regions;
-    uint64_t key_counter; /* starts at a secret */
+    uint64_t key_counter;
+    uint64_t key_secrets[KEY_ROUNDS];
 
-    struct region *slots_region;
+    struct slot_batch *batches;
     struct message_slot *free_sends;
-    struct message_slot *idle_receives;                    /* to be posted again */
-    struct message_slot slots[RECEIVE_SLOTS + SEND_SLOTS]; /* receives first */
+    struct message_slot *idle_receives; /* to be posted again */
 };
 
 static inline struct ofi *ofi_of(struct fabric *fabric)

@@ -1,6 +1,7 @@
 /* The data path: messages, RMA, atomics and their completions. */
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "fabric/ofi_private.h"
@@ -66,7 +67,7 @@ static enum status post_receives(struct ofi *ofi, struct error *err)
     while (ofi->idle_receives) {
         struct message_slot *const slot = ofi->idle_receives;
         const ssize_t code = fi_recv(ofi->endpoint, slot->bytes, sizeof slot->bytes,
-                                     ofi_descriptor(ofi->slots_region), FI_ADDR_UNSPEC, slot);
+                                     slot->descriptor, FI_ADDR_UNSPEC, slot);
 
         if (code != 0)
             return code == -FI_EAGAIN ? STATUS_OK : status_of(ofi, "receive", code, err);
@@ -75,38 +76,72 @@ static enum status post_receives(struct ofi *ofi, struct error *err)
     return STATUS_OK;
 }
 
-enum status ofi_prepare_messages(struct ofi *ofi, struct error *err)
+static enum status add_slots(struct ofi *ofi, size_t receives, struct error *err)
 {
-    const struct range slots = {.address = host_address(ofi->slots), .bytes = sizeof ofi->slots};
-    const enum status status = ofi_enroll(&ofi->base, &slots, &ofi->slots_region, err);
+    const size_t count = receives + SEND_SLOTS;
+    struct slot_batch *const batch = calloc(1, sizeof *batch + count * sizeof batch->slots[0]);
+    struct region *region = NULL;
 
-    if (status == STATUS_REFUSED)
-        return FAIL(err, STATUS_UNAVAILABLE, "%s; check the memlock limit, `ulimit -l`", err->text);
-    if (status != STATUS_OK)
-        return status;
-    for (size_t i = 0; i < COUNT_OF(ofi->slots); i++) {
-        ofi->slots[i].peer = NO_RANK;
-        push(i < RECEIVE_SLOTS ? &ofi->idle_receives : &ofi->free_sends, &ofi->slots[i]);
+    if (!batch)
+        return FAIL_NO_HEAP(err);
+
+    const struct range range = {host_address(batch->slots),
+                                .bytes = count * sizeof batch->slots[0]};
+    const enum status status = ofi_enroll(&ofi->base, &range, &region, err);
+    if (status != STATUS_OK) {
+        free(batch);
+        return status == STATUS_REFUSED
+                   ? FAIL(err, STATUS_UNAVAILABLE, "%s; check the memlock limit, `ulimit -l`",
+                          err->text)
+                   : status;
     }
-    return post_receives(ofi, err);
+    batch->count = count;
+    batch->next = ofi->batches;
+    ofi->batches = batch;
+    for (size_t i = 0; i < count; i++) {
+        batch->slots[i].peer = NO_RANK;
+        batch->slots[i].descriptor = ofi_descriptor(region);
+        push(i < receives ? &ofi->idle_receives : &ofi->free_sends, &batch->slots[i]);
+    }
+    return STATUS_OK;
 }
 
-enum status ofi_send(struct fabric *fabric, uint32_t peer, const void *message, struct error *err)
+enum status ofi_prepare_messages(struct ofi *ofi, struct error *err)
+{
+    const enum status status = add_slots(ofi, RECEIVE_SLOTS, err);
+
+    return status == STATUS_OK ? post_receives(ofi, err) : status;
+}
+
+static ssize_t note_answer(struct ofi_peer *peer, ssize_t code)
+{
+    if (code != -FI_EAGAIN)
+        peer->linked = code == 0;
+    return code;
+}
+
+enum status ofi_send(struct fabric *fabric, uint32_t rank, const void *message, struct error *err)
 {
     struct ofi *const ofi = ofi_of(fabric);
-    struct message_slot *const slot = ofi->free_sends;
+    struct ofi_peer *const peer = &ofi->peers[rank];
 
-    if (!slot)
+    if (!peer->known)
+        return status_of(ofi, "send", -FI_ENOTCONN, err);
+    /* Memory that cannot be registered now may be had later, and slots may come back. */
+    if (peer->sends == SEND_SLOTS || (!ofi->free_sends && add_slots(ofi, 0, err) != STATUS_OK))
         return STATUS_BUSY;
-    memcpy(slot->bytes, message, sizeof slot->bytes);
-    slot->peer = peer;
 
-    void *descriptor = ofi_descriptor(ofi->slots_region);
+    struct message_slot *const slot = ofi->free_sends;
+    memcpy(slot->bytes, message, sizeof slot->bytes);
+    slot->peer = rank;
+
     const struct iovec data = {slot->bytes, sizeof slot->bytes};
-    const struct fi_msg send = {&data, &descriptor, 1, ofi->peers[peer], slot, 0};
+    const struct fi_msg send = {&data, &slot->descriptor, 1, peer->address, slot, 0};
     const ssize_t code = fi_sendmsg(ofi->endpoint, &send, FI_COMPLETION | FI_INJECT_COMPLETE);
-    if (code == 0)
+    if (note_answer(peer, code) == 0) {
         ofi->free_sends = slot->next;
+        peer->sends++;
+    }
     return status_of(ofi, "send", code, err);
 }
 
@@ -116,7 +151,8 @@ static ssize_t post_rma(const struct ofi *ofi, struct op *op)
     const struct iovec local = {host_pointer(op->local), op->bytes};
     const struct fi_rma_iov remote = {op->remote.wire_address + op->offset, op->bytes,
                                       op->remote.key};
-    const struct fi_msg_rma rma = {&local, &descriptor, 1, ofi->peers[op->peer], &remote, 1, op, 0};
+    const struct fi_msg_rma rma = {&local,  &descriptor, 1,  ofi->peers[op->peer].address,
+                                   &remote, 1,           op, 0};
 
     if (op->kind == OP_PUT)
         return fi_writemsg(ofi->endpoint, &rma, OP_FLAGS);
@@ -135,7 +171,7 @@ static ssize_t post_atomic(const struct ofi *ofi, struct op *op)
         .msg_iov = &operand,
         .desc = &descriptor,
         .iov_count = 1,
-        .addr = ofi->peers[op->peer],
+        .addr = ofi->peers[op->peer].address,
         .rma_iov = &remote,
         .rma_iov_count = 1,
         .datatype = op->bytes == sizeof(uint32_t) ? FI_UINT32 : FI_UINT64,
@@ -152,23 +188,33 @@ static ssize_t post_atomic(const struct ofi *ofi, struct op *op)
 enum status ofi_post(struct fabric *fabric, struct op *op, struct error *err)
 {
     const struct ofi *const ofi = ofi_of(fabric);
+    struct ofi_peer *const peer = &ofi->peers[op->peer];
     const bool rma = op->kind == OP_PUT || op->kind == OP_GET;
+    ssize_t code = -FI_ENOTCONN;
 
-    return status_of(ofi, operations[op->kind].action,
-                     rma ? post_rma(ofi, op) : post_atomic(ofi, op), err);
+    if (peer->known)
+        code = note_answer(peer, rma ? post_rma(ofi, op) : post_atomic(ofi, op));
+    return status_of(ofi, operations[op->kind].action, code, err);
 }
 
 /* The slot that a completion belongs to, or NULL if it belongs to an operation. */
-static struct message_slot *slot_of(struct ofi *ofi, void *context)
+static struct message_slot *slot_of(const struct ofi *ofi, void *context)
 {
-    return host_address(context) - host_address(ofi->slots) < sizeof ofi->slots ? context : NULL;
+    for (const struct slot_batch *batch = ofi->batches; batch; batch = batch->next) {
+        if (host_address(context) - host_address(batch->slots) <
+            batch->count * sizeof batch->slots[0])
+            return context;
+    }
+    return NULL;
 }
 
 /* Returns true if the slot was a receive. */
 static bool recycle(struct ofi *ofi, struct message_slot *slot)
 {
-    const bool receive = slot < ofi->slots + RECEIVE_SLOTS;
+    const bool receive = slot->peer == NO_RANK;
 
+    if (!receive)
+        ofi->peers[slot->peer].sends--;
     push(receive ? &ofi->idle_receives : &ofi->free_sends, slot);
     return receive;
 }

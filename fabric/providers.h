@@ -34,6 +34,7 @@ struct nic {
 struct nic_list {
     uint32_t count;
     struct nic list[MAX_NICS];
+    char unusable[256]; /* those that are up and yet do not work, with the cause; or empty */
 };
 
 /* A name that is not in the table is taken for a hardware provider; the result points to it. */
