@@ -10,8 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "byte masks assume lit
  * a healthy one. */
 #define MAX_WRONG_WORDS_PER_JOB 8192
 
-/* Small enough that checked data waits for its copy no longer than a microsecond, in L1. */
-#define SWAP_PIECE_BYTES 2048
+#define GROUP_BYTES ((uint64_t)GROUP_WORDS * WORD_BYTES)
 
 struct scan {
     const struct sweeper *sweeper;
@@ -140,8 +139,6 @@ static void scan_bytes(struct scan *scan, const struct range *range, uint64_t fr
 
 static void scan_groups(struct scan *scan, const struct range *range, uint64_t from, uint64_t to)
 {
-    const uint64_t group_bytes = (uint64_t)GROUP_WORDS * WORD_BYTES;
-
     while (from < to) {
         const bool checks = range->expect && !has_seen_enough(scan);
         const struct pattern none = {0};
@@ -149,22 +146,22 @@ static void scan_groups(struct scan *scan, const struct range *range, uint64_t f
         const struct pattern write = range->write ? pattern_from(*range->write, from) : none;
         const struct stretch stretch = {
             .words = range->words + from / WORD_BYTES,
-            .groups = (to - from) / group_bytes,
+            .groups = (to - from) / GROUP_BYTES,
             .descending = range->descending,
             .expect = checks ? &expect : NULL,
             .write = range->write ? &write : NULL,
         };
         uint64_t seen[GROUP_WORDS];
-        const uint64_t clean = scan->sweeper->run(&stretch, seen) * group_bytes;
+        const uint64_t clean = scan->sweeper->run(&stretch, seen) * GROUP_BYTES;
 
         if (clean == to - from)
             return;
-        const uint64_t wrong = range->descending ? to - clean - group_bytes : from + clean;
-        scan_bytes(scan, range, wrong, wrong + group_bytes, seen);
+        const uint64_t wrong = range->descending ? to - clean - GROUP_BYTES : from + clean;
+        scan_bytes(scan, range, wrong, wrong + GROUP_BYTES, seen);
         if (range->descending)
             to = wrong;
         else
-            from = wrong + group_bytes;
+            from = wrong + GROUP_BYTES;
     }
 }
 
@@ -174,7 +171,7 @@ static void scan_range(struct scan *scan, uint64_t address, uint64_t bytes,
     const uint64_t from = address % WORD_BYTES;
     const uint64_t to = from + bytes;
     const uint64_t body = min_u64(round_up(from, WORD_BYTES), to);
-    const uint64_t tail = body + round_down(to - body, (uint64_t)GROUP_WORDS * WORD_BYTES);
+    const uint64_t tail = body + round_down(to - body, GROUP_BYTES);
     const struct range range = {host_pointer(address - from), expect, write, descending};
 
     scan_bytes(scan, &range, descending ? tail : from, descending ? to : body, NULL);
@@ -182,32 +179,31 @@ static void scan_range(struct scan *scan, uint64_t address, uint64_t bytes,
     scan_bytes(scan, &range, descending ? from : tail, descending ? body : to, NULL);
 }
 
-/* Checks a piece that is about to be copied, and mends it so that an error does not travel. */
-static void check_and_mend(struct scan *scan, uint64_t address, uint64_t bytes,
-                           struct pattern pattern)
+/* What a swap leaves over, from its first wrong group on, is swept to the pattern that it would
+ * have been given. So an error does not travel. */
+static void finish_side(struct scan *scan, const struct range *side, uint64_t from, uint64_t bytes,
+                        const uint64_t seen[GROUP_WORDS])
 {
-    const uint32_t wrong_before = scan->wrong_words;
+    const uint64_t tail = round_down(bytes, GROUP_BYTES);
 
-    scan_range(scan, address, bytes, &pattern, NULL, false);
-    if (scan->wrong_words != wrong_before || has_seen_enough(scan))
-        scan_range(scan, address, bytes, NULL, &pattern, false);
+    if (from < tail) {
+        scan_bytes(scan, side, from, from + GROUP_BYTES, seen);
+        scan_groups(scan, side, from + GROUP_BYTES, tail);
+    }
+    scan_bytes(scan, side, tail, bytes, NULL);
 }
 
 static void scan_swap(struct scan *scan, const struct job *job)
 {
-    _Alignas(64) char held[SWAP_PIECE_BYTES];
+    const struct range here = {host_pointer(job->address), &job->expect, &job->write, false};
+    const struct range there = {host_pointer(job->other), &job->write, &job->expect, false};
+    const struct stretch stretch = {here.words, job->bytes / GROUP_BYTES, false, here.expect,
+                                    here.write};
+    uint64_t seen[2][GROUP_WORDS];
+    const uint64_t clean = scan->sweeper->swap(&stretch, there.words, seen) * GROUP_BYTES;
 
-    for (uint64_t done = 0; done < job->bytes; done += sizeof held) {
-        const uint64_t bytes = min_u64(sizeof held, job->bytes - done);
-        void *const here = host_pointer(job->address + done);
-        void *const there = host_pointer(job->other + done);
-
-        check_and_mend(scan, job->address + done, bytes, pattern_from(job->expect, done));
-        check_and_mend(scan, job->other + done, bytes, pattern_from(job->write, done));
-        memcpy(held, here, bytes);
-        memcpy(here, there, bytes);
-        memcpy(there, held, bytes);
-    }
+    finish_side(scan, &here, clean, job->bytes, seen[0]);
+    finish_side(scan, &there, clean, job->bytes, seen[1]);
 }
 
 void scan_job(const struct sweeper *sweeper, const struct job *job, uint32_t index,

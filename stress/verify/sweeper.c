@@ -21,7 +21,33 @@ static size_t run_portable(const struct stretch *stretch, uint64_t seen[GROUP_WO
     return stretch->groups;
 }
 
-const struct sweeper sweeper_portable = {"portable", run_portable};
+static size_t swap_portable(const struct stretch *stretch, uint64_t *other,
+                            uint64_t seen[2][GROUP_WORDS])
+{
+    volatile uint64_t *const here = stretch->words;
+    volatile uint64_t *const there = other;
+
+    for (size_t done = 0; done < stretch->groups; done++) {
+        const size_t first = done * GROUP_WORDS;
+        uint64_t difference = 0;
+
+        for (size_t i = 0; i < GROUP_WORDS; i++) {
+            seen[0][i] = here[first + i];
+            seen[1][i] = there[first + i];
+            difference |= seen[0][i] ^ pattern_word(stretch->expect, first + i);
+            difference |= seen[1][i] ^ pattern_word(stretch->write, first + i);
+        }
+        if (difference)
+            return done;
+        for (size_t i = 0; i < GROUP_WORDS; i++) {
+            here[first + i] = seen[1][i];
+            there[first + i] = seen[0][i];
+        }
+    }
+    return stretch->groups;
+}
+
+const struct sweeper sweeper_portable = {"portable", run_portable, swap_portable};
 
 size_t sweepers_available(const struct sweeper *out[MAX_SWEEPERS])
 {

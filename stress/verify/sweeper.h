@@ -23,6 +23,9 @@ struct sweeper {
     /* Returns how many groups it finished. If that is not all, the next one is wrong and still
      * unwritten, and `seen` holds it as it was read: a second read might hide a transient error. */
     size_t (*run)(const struct stretch *stretch, uint64_t seen[GROUP_WORDS]);
+    /* Compares the stretch with `expect` and `other` with `write`, and stores in each what it read
+     * from the other. It needs both patterns, goes upward, and returns as `run` does. */
+    size_t (*swap)(const struct stretch *stretch, uint64_t *other, uint64_t seen[2][GROUP_WORDS]);
 };
 
 enum {

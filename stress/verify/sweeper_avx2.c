@@ -11,4 +11,4 @@ static inline bool any_bit_set(lanes value)
 
 #include "stress/verify/sweeper_vector.h"
 
-const struct sweeper sweeper_avx2 = {"avx2", run_vectors};
+const struct sweeper sweeper_avx2 = {"avx2", run_vectors, swap_vectors};

@@ -1,6 +1,9 @@
 /* The vector sweep, written once in the compiler's vector types. A file that includes this first
  * defines the type `lanes` (a vector of uint64_t) and `any_bit_set(lanes)`, is compiled for its
- * instruction set, and gets `run_vectors`. */
+ * instruction set, and gets `run_vectors` and `swap_vectors`.
+ *
+ * Nothing is prefetched: on Zen 4 that costs a tenth of the rate which the hardware's own
+ * prefetcher reaches. */
 #ifndef PGSTRESS_VERIFY_SWEEPER_VECTOR_H
 #define PGSTRESS_VERIFY_SWEEPER_VECTOR_H
 
@@ -10,16 +13,14 @@
 #define GROUP_VECTORS (GROUP_WORDS / LANES)
 #define SPECIALIZED static inline __attribute__((always_inline))
 
-/* Hardware prefetchers stop at each 4 KiB boundary. */
-#define PREFETCH_VECTORS (2048 / sizeof(lanes))
-
 typedef uint32_t half_lanes __attribute__((vector_size(sizeof(lanes))));
 typedef uint64_t loose_lanes __attribute__((vector_size(sizeof(lanes)), aligned(8), may_alias));
 
 /* Each pair of shapes gets a loop of its own, with no branch on them inside. */
 enum shape {
     SHAPE_NONE,
-    SHAPE_PLAIN,
+    SHAPE_STEADY, /* each lane keeps its `bits` from one vector to the next */
+    SHAPE_ROTATING,
     SHAPE_SCRAMBLED
 };
 
@@ -35,7 +36,10 @@ SPECIALIZED enum shape shape_of(const struct pattern *pattern)
 {
     if (!pattern)
         return SHAPE_NONE;
-    return pattern->scrambled ? SHAPE_SCRAMBLED : SHAPE_PLAIN;
+    if (pattern->scrambled)
+        return SHAPE_SCRAMBLED;
+    return rotate_left(pattern->bits, LANES * pattern->rotation) == pattern->bits ? SHAPE_STEADY
+                                                                                  : SHAPE_ROTATING;
 }
 
 /* Yields the vector at word `first`, and then moves by `hop` words (modulo 2^64) each time. */
@@ -71,7 +75,8 @@ SPECIALIZED lanes generate(struct generator *from, enum shape shape)
         return value ^ from->bits;
     }
     value ^= from->bits;
-    from->bits = from->bits << from->left | from->bits >> from->right;
+    if (shape == SHAPE_ROTATING)
+        from->bits = from->bits << from->left | from->bits >> from->right;
     return value;
 }
 
@@ -86,12 +91,9 @@ SPECIALIZED size_t run_shapes(const struct stretch *stretch, uint64_t seen[GROUP
     volatile loose_lanes *at = (loose_lanes *)(stretch->words + first);
 
     for (size_t done = 0; done < groups; done++, at += way * (ptrdiff_t)GROUP_VECTORS) {
-        const char *const ahead = (const char *)(at + way * (ptrdiff_t)PREFETCH_VECTORS);
         lanes read[GROUP_VECTORS];
         lanes difference = {0};
 
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(ahead + 64);
         if (old_shape != SHAPE_NONE) {
 #pragma GCC unroll 8
             for (size_t i = 0; i < GROUP_VECTORS; i++) {
@@ -120,8 +122,10 @@ SPECIALIZED size_t run_from(const struct stretch *stretch, uint64_t seen[GROUP_W
     switch (shape_of(stretch->write)) {
     case SHAPE_NONE:
         return run_shapes(stretch, seen, old_shape, SHAPE_NONE);
-    case SHAPE_PLAIN:
-        return run_shapes(stretch, seen, old_shape, SHAPE_PLAIN);
+    case SHAPE_STEADY:
+        return run_shapes(stretch, seen, old_shape, SHAPE_STEADY);
+    case SHAPE_ROTATING:
+        return run_shapes(stretch, seen, old_shape, SHAPE_ROTATING);
     default:
         return run_shapes(stretch, seen, old_shape, SHAPE_SCRAMBLED);
     }
@@ -132,11 +136,68 @@ static size_t run_vectors(const struct stretch *stretch, uint64_t seen[GROUP_WOR
     switch (shape_of(stretch->expect)) {
     case SHAPE_NONE:
         return run_from(stretch, seen, SHAPE_NONE);
-    case SHAPE_PLAIN:
-        return run_from(stretch, seen, SHAPE_PLAIN);
+    case SHAPE_STEADY:
+        return run_from(stretch, seen, SHAPE_STEADY);
+    case SHAPE_ROTATING:
+        return run_from(stretch, seen, SHAPE_ROTATING);
     default:
         return run_from(stretch, seen, SHAPE_SCRAMBLED);
     }
+}
+
+SPECIALIZED size_t swap_shapes(const struct stretch *stretch, uint64_t *other,
+                               uint64_t seen[2][GROUP_WORDS], enum shape here_shape,
+                               enum shape there_shape)
+{
+    const size_t groups = stretch->groups;
+    struct generator due_here = generator_at(stretch->expect, 0, LANES);
+    struct generator due_there = generator_at(stretch->write, 0, LANES);
+    volatile loose_lanes *here = (loose_lanes *)stretch->words;
+    volatile loose_lanes *there = (loose_lanes *)other;
+
+    for (size_t done = 0; done < groups; done++, here += GROUP_VECTORS, there += GROUP_VECTORS) {
+        lanes read[2][GROUP_VECTORS];
+        lanes difference = {0};
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < GROUP_VECTORS; i++) {
+            read[0][i] = here[i];
+            read[1][i] = there[i];
+            difference |= read[0][i] ^ generate(&due_here, here_shape);
+            difference |= read[1][i] ^ generate(&due_there, there_shape);
+        }
+        if (__builtin_expect(any_bit_set(difference), 0)) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < GROUP_VECTORS; i++) {
+                ((loose_lanes *)seen[0])[i] = read[0][i];
+                ((loose_lanes *)seen[1])[i] = read[1][i];
+            }
+            return done;
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < GROUP_VECTORS; i++) {
+            here[i] = read[1][i];
+            there[i] = read[0][i];
+        }
+    }
+    return groups;
+}
+
+/* Swaps mostly move random data, and the rotating loop is right for steady patterns too. */
+SPECIALIZED size_t swap_from(const struct stretch *stretch, uint64_t *other,
+                             uint64_t seen[2][GROUP_WORDS], enum shape here_shape)
+{
+    if (stretch->write->scrambled)
+        return swap_shapes(stretch, other, seen, here_shape, SHAPE_SCRAMBLED);
+    return swap_shapes(stretch, other, seen, here_shape, SHAPE_ROTATING);
+}
+
+static size_t swap_vectors(const struct stretch *stretch, uint64_t *other,
+                           uint64_t seen[2][GROUP_WORDS])
+{
+    if (stretch->expect->scrambled)
+        return swap_from(stretch, other, seen, SHAPE_SCRAMBLED);
+    return swap_from(stretch, other, seen, SHAPE_ROTATING);
 }
 
 #endif

@@ -137,6 +137,35 @@ static bool equals_the_portable_one(const struct sweeper *sweeper)
     return true;
 }
 
+/* A swap that stopped short for no reason would be finished by sweeps, and so go unnoticed. */
+static bool swaps_up_to_the_first_wrong_group(const struct sweeper *sweeper)
+{
+    struct rng rng = {8};
+
+    for (uint32_t trial = 0; trial < 1000; trial++) {
+        const size_t groups = 1 + rng_below(&rng, 20);
+        const size_t wrong = trial & 1 ? groups : rng_below(&rng, groups);
+        const struct job job = lay_job(&rng, JOB_SWAP, groups * GROUP_BYTES);
+        uint64_t *const here = host_pointer(job.address);
+        uint64_t *const there = host_pointer(job.other);
+        const struct stretch stretch = {here, groups, false, &job.expect, &job.write};
+        const uint64_t spoiled = (trial & 2 ? job.other : job.address) + wrong * GROUP_BYTES;
+        const uint64_t bit = rng_below(&rng, 8 * GROUP_BYTES);
+        uint64_t seen[2][GROUP_WORDS];
+
+        flip(spoiled, bit);
+        REQUIRE(sweeper->swap(&stretch, there, seen) == wrong);
+        flip(spoiled, bit);
+        for (size_t i = 0; i < groups * GROUP_WORDS; i++) {
+            const bool swapped = i < wrong * GROUP_WORDS;
+
+            REQUIRE((swapped ? there : here)[i] == pattern_word(&job.expect, i));
+            REQUIRE((swapped ? here : there)[i] == pattern_word(&job.write, i));
+        }
+    }
+    return true;
+}
+
 static bool writes_just_its_range(const struct sweeper *sweeper)
 {
     struct rng rng = {2};
@@ -253,17 +282,27 @@ static size_t run_misreading(const struct stretch *stretch, uint64_t seen[GROUP_
     return done;
 }
 
+static size_t swap_misreading(const struct stretch *stretch, uint64_t *other,
+                              uint64_t seen[2][GROUP_WORDS])
+{
+    flip(misread_address, 0);
+    const size_t done = misled_sweeper->swap(stretch, other, seen);
+    flip(misread_address, 0);
+    return done;
+}
+
 static bool tells_transient_from_stored(const struct sweeper *sweeper)
 {
-    static const struct sweeper misreading = {"misreading", run_misreading};
+    static const struct sweeper misreading = {"misreading", run_misreading, swap_misreading};
     struct rng rng = {5};
     struct mismatches found;
 
     misled_sweeper = sweeper;
     for (uint32_t trial = 0; trial < 300; trial++) {
-        const struct job job = lay_job(&rng, trial & 1 ? JOB_CHECK : JOB_SWEEP, 2 * KIB);
+        const struct job job = lay_job(&rng, checking_kinds[trial % 3], 2 * KIB);
+        const uint64_t side = job.kind == JOB_SWAP && trial & 1 ? job.other : job.address;
 
-        misread_address = round_up(job.address, WORD_BYTES) + 8 * rng_below(&rng, 200);
+        misread_address = round_up(side, WORD_BYTES) + 8 * rng_below(&rng, 200);
         run(&misreading, &job, &found);
         REQUIRE(found.count == 1 && found.list[0].address == misread_address);
         REQUIRE(found.list[0].actual == (found.list[0].expected ^ 1));
@@ -320,6 +359,7 @@ static bool counts_what_it_cannot_list(const struct sweeper *sweeper)
 
 const struct property properties[PROPERTY_COUNT] = {
     {"it does what the portable sweeper does", equals_the_portable_one},
+    {"a swap goes as far as the first wrong group", swaps_up_to_the_first_wrong_group},
     {"a job on right data finds nothing and writes just its range", writes_just_its_range},
     {"a flip of each bit in turn is found at its address", finds_every_flip},
     {"a flip is found in any pattern, size and alignment", finds_a_flip_in_any_job},

@@ -11,7 +11,7 @@ struct property {
 };
 
 enum {
-    PROPERTY_COUNT = 8
+    PROPERTY_COUNT = 9
 };
 
 extern const struct property properties[PROPERTY_COUNT];

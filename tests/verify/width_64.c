@@ -4,4 +4,4 @@ typedef uint64_t lanes __attribute__((vector_size(64)));
 
 #include "tests/verify/width_generic.h"
 
-const struct sweeper sweeper_width_64 = {"64-byte vectors", run_vectors};
+const struct sweeper sweeper_width_64 = {"64-byte vectors", run_vectors, swap_vectors};

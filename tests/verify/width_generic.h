@@ -1,4 +1,4 @@
-/* Gives `run_vectors` to a file that has defined `lanes`, without any intrinsic. */
+/* Gives the vector sweeps to a file that has defined `lanes`, without any intrinsic. */
 #ifndef PGSTRESS_TESTS_VERIFY_WIDTH_GENERIC_H
 #define PGSTRESS_TESTS_VERIFY_WIDTH_GENERIC_H
 
