@@ -53,6 +53,7 @@ void log_value(struct log_entry *entry, uint64_t value)
 
 void log_peak(struct log_entry *entry, uint64_t value)
 {
+    entry->record.latest = value;
     log_value(entry, max_u64(entry->record.value, value));
 }
 

@@ -64,6 +64,7 @@ struct health_record {
     bool known;        /* false: there is no value, and `reason` says why */
     bool unreadable;   /* a read that should work did not; a known value covers part of the run */
     uint64_t value;    /* a counter's rise since the first sample, or the worst state seen */
+    uint64_t latest;   /* of a peak: the last sample alone */
     uint64_t before;   /* a counter at the first sample; never judged */
     uint64_t required; /* a link's least healthy value, or 0 */
     uint64_t rated;    /* what the part is built for, or 0 */

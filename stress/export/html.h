@@ -1,0 +1,12 @@
+/* One self-contained page. The caller frees the text, which is NULL for want of memory. */
+#ifndef PGSTRESS_EXPORT_HTML_H
+#define PGSTRESS_EXPORT_HTML_H
+
+#include <jansson.h>
+
+/* `fleet` is the document of stress/fleet/fleet.h. */
+char *html_page(const json_t *fleet);
+
+char *html_page_of_report(const json_t *report);
+
+#endif
