@@ -6,7 +6,6 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -22,14 +21,6 @@
 #define LOOK_EVERY_NS (2 * NS_PER_MS)
 #define MAX_ARGUMENTS 64
 #define EXIT_NOT_STARTED 127
-
-#define FORMAT_INTO(buffer, format)                                                                \
-    do {                                                                                           \
-        va_list values;                                                                            \
-        va_start(values, format);                                                                  \
-        vsnprintf((buffer), sizeof(buffer), (format), values);                                     \
-        va_end(values);                                                                            \
-    } while (0)
 
 const char *run_folder(struct run *run)
 {

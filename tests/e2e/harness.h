@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -14,6 +15,14 @@
 #include "tests/support/suite.h"
 
 #define PRINTF_LIKE(index) __attribute__((format(printf, (index), (index) + 1)))
+
+#define FORMAT_INTO(buffer, format)                                                                \
+    do {                                                                                           \
+        va_list values;                                                                            \
+        va_start(values, format);                                                                  \
+        vsnprintf((buffer), sizeof(buffer), (format), values);                                     \
+        va_end(values);                                                                            \
+    } while (0)
 
 #ifdef __SANITIZE_ADDRESS__
 #define SANITIZED true

@@ -1,0 +1,10 @@
+add_library(hosts STATIC cluster.c)
+target_compile_definitions(hosts PRIVATE PGSTRESS_FOLDER="$<TARGET_FILE_DIR:pgstress>"
+                           SCRIPT_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(hosts PUBLIC e2e)
+
+foreach(name hosts)
+  pgstress_suite(cluster_${name} SOURCES test_${name}.c LIBRARIES hosts)
+endforeach()
+target_compile_definitions(test_cluster_hosts PRIVATE TASK="$<TARGET_FILE:launcher_task>")
+add_dependencies(test_cluster_hosts launcher_task)
