@@ -117,11 +117,12 @@ uint64_t loan_room(const struct pool *pool, enum loan_use use)
     const uint64_t memlock_bytes = exposure->dynamic ? exposure->memlock_bytes : UINT64_MAX;
     const uint64_t most_open =
         min_u64(pool->config.cap_bytes * MAX_OPEN_PER_MILLE / 1000, memlock_bytes / 2);
-    const uint64_t longest = loan_longest_pinned(memlock_bytes, page_bytes);
 
+    /* Stranded sources stay pinned, so the others make do with the rest of their half. */
     if (use == LOAN_SOURCE)
-        return longest;
-    return min_u64(longest, round_down(excess(most_open, exposure->open_bytes), page_bytes));
+        return loan_longest_pinned(excess(memlock_bytes, 2 * exposure->stranded_bytes), page_bytes);
+    return min_u64(loan_longest_pinned(memlock_bytes, page_bytes),
+                   round_down(excess(most_open, exposure->open_bytes), page_bytes));
 }
 
 bool loan_has_source_room(const struct pool *pool)
@@ -129,7 +130,8 @@ bool loan_has_source_room(const struct pool *pool)
     const struct exposure *const exposure = &pool->exposure;
     const uint64_t longest = min_u64(loan_room(pool, LOAN_SOURCE), pool->extent_bytes);
 
-    return !exposure->dynamic || exposure->source_bytes + longest <= exposure->memlock_bytes / 2;
+    return !exposure->dynamic || exposure->source_bytes + exposure->stranded_bytes + longest <=
+                                     exposure->memlock_bytes / 2;
 }
 
 enum status loans_enroll_buffer(struct pool *pool, const void *buffer, uint64_t bytes,
@@ -150,7 +152,9 @@ bool loan_take(struct pool *pool, struct loan *loan, struct rng *rng, enum loan_
     const uint64_t room = use >= LOAN_WORDS ? most_bytes : loan_room(pool, use);
     struct extent *const extent = room >= least_bytes ? pool_borrow(pool, rng, least_bytes) : NULL;
 
-    if (!extent)
+    if (extent && extent->stranded)
+        extent_return(extent);
+    if (!extent || extent->stranded)
         return false;
 
     const uint64_t bytes = min_u64(min_u64(most_bytes, room), extent->bytes);
@@ -278,27 +282,62 @@ enum status loan_collect(struct pool *pool, const struct loan *loan, struct erro
                : STATUS_OK;
 }
 
+static void release_own_region(struct pool *pool, const struct loan *loan)
+{
+    if (loan->region && loan->region != loan->extent->block->region && pool->exposure.fabric)
+        release_tested(pool, loan->region);
+}
+
+static void stop_counting(struct pool *pool, const struct loan *loan)
+{
+    if (loan->extent->stranded)
+        pool->exposure.stranded_bytes -= loan->span.bytes;
+    else if (loan->use == LOAN_SOURCE)
+        pool->exposure.source_bytes -= loan->span.bytes;
+    else if (loan->use == LOAN_TARGET)
+        pool->exposure.open_bytes -= loan->span.bytes;
+}
+
 void loan_close(struct pool *pool, struct loan *loan)
 {
     struct extent *const extent = loan->extent;
 
-    if (loan->region && loan->region != extent->block->region && pool->exposure.fabric)
-        release_tested(pool, loan->region);
-    if (loan->use == LOAN_SOURCE)
-        pool->exposure.source_bytes -= loan->span.bytes;
-    if (loan->use == LOAN_TARGET)
-        pool->exposure.open_bytes -= loan->span.bytes;
+    release_own_region(pool, loan);
+    stop_counting(pool, loan);
     if (extent->bounce)
         extent->bounce->taken = false;
     extent->bounce = NULL;
-    extent_return(extent);
+    /* A stranded extent may have another holder by now. */
+    if (extent->stranded)
+        extent->block->lent--;
+    else
+        extent_return(extent);
+    extent->stranded = false;
     loan->extent = NULL;
 }
 
 void loan_set_aside(struct pool *pool, struct loan *loan)
 {
-    /* Its pages stay pinned and open, and go on counting against both limits. */
+    /* The pages stay mapped, since a put may be half way in. They also stay registered unless the
+     * pins are needed: to a provider, a late operation with a dead key is an error. */
+    if (pool->exposure.fabric && loan->region && is_pinned(pool, &loan->region->range) &&
+        pool->exposure.memlock_bytes != UINT64_MAX)
+        release_own_region(pool, loan);
+    stop_counting(pool, loan);
     loan->extent->holder = HOLDER_SET_ASIDE;
-    pool->config.tally->set_aside_bytes += loan->extent->bytes;
+    loan->extent->aside = loan->span;
+    pool->config.tally->set_aside_bytes += loan->span.bytes;
     loan->extent = NULL;
+}
+
+struct loan loan_strand(struct pool *pool, struct loan *loan)
+{
+    const struct loan stranded = *loan;
+
+    stop_counting(pool, loan);
+    pool->exposure.stranded_bytes += loan->span.bytes;
+    loan->extent->stranded = true;
+    loan->extent->holder = HOLDER_NONE;
+    loan->extent = NULL;
+    return stranded;
 }

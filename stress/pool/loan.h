@@ -79,7 +79,13 @@ enum status loan_collect(struct pool *pool, const struct loan *loan, struct erro
 /* Releases the registration and returns the extent, which holds its own pattern again. */
 void loan_close(struct pool *pool, struct loan *loan);
 
-/* Gives up a loan that the fabric may still be using. */
+/* Gives up a loan that the fabric may still write to. Its span is never used or checked again, and
+ * no longer counts against any limit. */
 void loan_set_aside(struct pool *pool, struct loan *loan);
+
+/* Gives up a source that the fabric may still read, and that holds its own pattern again. The
+ * extent is swept as before, but is neither freed nor lent until the loan that this returns is
+ * closed. */
+struct loan loan_strand(struct pool *pool, struct loan *loan);
 
 #endif

@@ -47,7 +47,7 @@ enum status pool_open(const struct pool_config *config, struct pool **out, struc
     pool->climb_bytes = MIN_BLOCK_PAGES * page_bytes;
 
     const enum status status =
-        work_init(&pool->transit_work, pool, config->device->lanes + 2, false, err);
+        work_init(&pool->transit_work, pool, 2 * config->device->lanes + 2, false, err);
     if (status != STATUS_OK) {
         free(pool);
         return status;
@@ -115,7 +115,7 @@ void pool_note_sweep(struct pool *pool, struct extent *extent, struct pattern pa
     struct pool_tally *const tally = pool->config.tally;
 
     if (!extent->covered)
-        pool->covered_bytes += extent->bytes;
+        pool->covered_bytes += extent->bytes - extent->aside.bytes;
     tally->covered_bytes = max_u64(tally->covered_bytes, pool->covered_bytes);
     extent->covered = true;
     extent->previous = extent->pattern;

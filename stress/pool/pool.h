@@ -22,7 +22,7 @@ enum holder {
     HOLDER_NONE,
     HOLDER_GUARD,    /* the first and the last page of a block; never lent */
     HOLDER_BORROWER, /* a workload */
-    HOLDER_SET_ASIDE /* an abandoned lease: a late put may still land, so it is never checked */
+    HOLDER_SET_ASIDE /* an abandoned lease: a late put may still land in `aside` */
 };
 
 struct extent {
@@ -32,8 +32,10 @@ struct extent {
     struct pattern pattern;
     struct pattern previous;
     enum holder holder;
-    bool covered;   /* written and read back at least once */
-    uint64_t stage; /* how far the memory workload has taken it */
+    bool covered;       /* written and read back at least once */
+    bool stranded;      /* see loan_strand */
+    struct block aside; /* never checked; the rest of the extent waits for the last check */
+    uint64_t stage;     /* how far the memory workload has taken it */
     struct bounce
         *bounce; /* a host copy, while it is lent to a fabric that cannot reach the device */
 };
@@ -67,6 +69,7 @@ struct exposure {
     uint64_t memlock_bytes;
     uint64_t pinned_bytes;
     uint64_t source_bytes;
+    uint64_t stranded_bytes;
     uint64_t open_bytes;
     uint32_t refusals; /* in a row */
 };

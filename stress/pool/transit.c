@@ -182,6 +182,12 @@ static struct job transit_job(struct pool *pool, const struct extent *extent)
     return job;
 }
 
+static void add_check(struct work *work, const struct extent *extent, uint64_t from, uint64_t to)
+{
+    work_add(work, (struct job){from, to - from, .kind = JOB_CHECK,
+                                .expect = extent_pattern_at(extent, from)});
+}
+
 /* No more than the device runs at once: what is checked but not yet freed is unwatched. */
 static enum status submit_transit(struct pool *pool, struct error *err)
 {
@@ -194,8 +200,13 @@ static enum status submit_transit(struct pool *pool, struct error *err)
            (bodies < pool->config.device->lanes || pool->transit_next == 1)) {
         const struct extent *const extent = &pool->transit->extents[--pool->transit_next];
 
-        if (extent->holder != HOLDER_SET_ASIDE)
+        if (extent->holder == HOLDER_SET_ASIDE) {
+            add_check(work, extent, extent->address, extent->aside.address);
+            add_check(work, extent, extent->aside.address + extent->aside.bytes,
+                      extent->address + extent->bytes);
+        } else {
             work_add(work, transit_job(pool, extent));
+        }
         bodies += extent->holder != HOLDER_GUARD;
     }
     return work_submit(work, err);
@@ -225,8 +236,7 @@ static void note_checked(struct pool *pool)
     while (pool->transit_left > pool->transit_next) {
         struct extent *const extent = &block->extents[--pool->transit_left];
 
-        if (extent->holder != HOLDER_SET_ASIDE)
-            pool_note_sweep(pool, extent, extent->pattern);
+        pool_note_sweep(pool, extent, extent->pattern);
         /* All that the last check sees was live together when it began. */
         if (extent->covered && pool->closing_bytes == 0)
             pool->covered_bytes -= extent->bytes;

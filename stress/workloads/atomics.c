@@ -1,4 +1,4 @@
-/* The atomics workload: series of atomics on a word leased from the neighbor in a ring. */
+/* The atomics workload: series of atomics on a word leased from a partner. */
 #include "stress/workloads/atomics.h"
 
 #include <stdlib.h>
@@ -14,6 +14,17 @@ void atomics_count(const struct atomics *atomics, const struct atomic_terms *ter
     tally->bytes += ops * terms->sequence.width;
     tally->details[terms->variant] += ops;
     tally->details[terms->sequence.width == WORD_BYTES ? DETAIL_64_BIT : DETAIL_32_BIT] += ops;
+}
+
+bool atomic_terms_are_sound(const struct atomic_terms *terms, bool contended)
+{
+    const struct sequence *const sequence = &terms->sequence;
+    const bool swaps = terms->variant == VARIANT_SWAP || terms->variant == VARIANT_COMPARE_SWAP;
+
+    return (uint32_t)terms->variant < DETAIL_32_BIT &&
+           (terms->variant == VARIANT_CONTENDED) == contended && swaps == (sequence->step != 1) &&
+           (sequence->width == sizeof(uint32_t) || sequence->width == sizeof(uint64_t)) &&
+           terms->share > 0 && terms->share <= sequence->ops && sequence->ops <= MAX_SEQUENCE_OPS;
 }
 
 static enum status on_message(void *state, const struct message *message, struct error *err)
@@ -52,18 +63,22 @@ static enum status create(struct rig *rig, void **state, struct error *err)
     atomics->rig = rig;
     atomics->rng = rng_stream(rig->seed, STREAM_ATOMICS, rig->rank);
     atomics->target_rng = (struct rng){rng_next(&atomics->rng)};
-    atomics->ring = calloc(rig->ranks, sizeof *atomics->ring);
     atomics->work.workload = WORKLOAD_ATOMICS;
-    return atomics->ring ? work_init(&atomics->work, rig->pool, 3, true, err) : FAIL_NO_HEAP(err);
+    return work_init(&atomics->work, rig->pool, 3, true, err);
 }
 
 static enum status atomics_start(struct rig *rig, void **state, struct error *err)
 {
     const enum status status = create(rig, state, err);
+    struct atomics *const atomics = *state;
 
+    if (status != STATUS_OK)
+        return status;
     rig->links->listeners[WORKLOAD_ATOMICS] =
-        (struct listener){*state, on_message, runners_complete};
-    return status;
+        (struct listener){atomics, on_message, runners_complete};
+    for (uint32_t i = 0; i < COUNT_OF(atomics->tours); i++)
+        atomics->tours[i] = partners_tour(&rig->links->partners, 1 + i);
+    return STATUS_OK;
 }
 
 static void atomics_finish(void *state)
@@ -78,7 +93,6 @@ static void atomics_finish(void *state)
         if (word->loan.extent)
             loan_set_aside(atomics->rig->pool, &word->loan);
     }
-    free(atomics->ring);
     free(atomics);
 }
 

@@ -50,7 +50,6 @@ struct runner {
     enum runner_state state;
     struct atomic_terms terms;
     uint32_t posted;
-    uint64_t spoke_ms; /* when a guest last let its host know of it */
     struct atomic_account account;
     struct fetched_set fetched;
 };
@@ -62,6 +61,8 @@ struct lent_word {
     struct pattern guard;
     uint64_t offset; /* in the span */
     struct atomic_account account;
+    uint32_t suspect; /* the rank that its findings name, or NO_RANK */
+    bool spoiled;     /* an initiator has failed, and its operations may still come */
     uint32_t initiator_count;
     struct lease initiators[MAX_GUESTS];
 };
@@ -72,8 +73,7 @@ struct atomics {
     struct rng target_rng;
     struct work work;
     uint64_t leases_begun;
-    uint32_t *ring;
-    uint32_t ring_place;
+    struct tour tours[DETAIL_32_BIT]; /* by variant, so that each meets every node */
     uint32_t first_runner;
     struct runner runners[OWN_RUNNERS + GUEST_RUNNERS];
     struct lent_word words[MAX_WORD_LOANS];
@@ -83,11 +83,15 @@ struct atomics {
 /* Adds checked operations to the tally. */
 void atomics_count(const struct atomics *atomics, const struct atomic_terms *terms, uint64_t ops);
 
+/* Whether terms from another rank are safe to work by. */
+bool atomic_terms_are_sound(const struct atomic_terms *terms, bool contended);
+
 enum status runners_step(struct atomics *atomics, struct error *err);
 enum status runners_hear(struct atomics *atomics, const struct message *message, struct error *err);
 void runners_complete(void *state, struct lease *lease, const struct transfer *transfer);
 
-/* Lends a word to this rank and up to seven others at once, unless one is lent that way already. */
+/* Lends a word to this rank and up to seven others of one node at once, unless one is lent that way
+ * already. */
 enum status words_hold_contest(struct atomics *atomics, const struct atomic_terms *terms,
                                struct error *err);
 void words_drop_failed(struct atomics *atomics);

@@ -1,11 +1,9 @@
 /* The initiator's side of an atomics lease. */
 #include <string.h>
 
-#include "stress/base/clock.h"
 #include "stress/base/util.h"
 #include "stress/workloads/atomics.h"
 
-#define LEASES_PER_RING 16
 #define ORDERED_OPS 32
 #define GUEST_OPS 128
 
@@ -59,45 +57,27 @@ static struct atomic_terms next_terms(struct atomics *atomics)
     return terms;
 }
 
-/* All ranks shuffle the ring alike, each when it gets that far. */
-static uint32_t ring_neighbor(struct atomics *atomics)
-{
-    const struct rig *const rig = atomics->rig;
-
-    if (atomics->leases_begun % LEASES_PER_RING == 0) {
-        struct rng rng = rng_stream(rig->seed, STREAM_RING, atomics->leases_begun);
-
-        rng_shuffle(&rng, atomics->ring, rig->ranks);
-        for (atomics->ring_place = 0; atomics->ring[atomics->ring_place] != rig->rank;)
-            atomics->ring_place++;
-    }
-    uint32_t place = (atomics->ring_place + 1) % rig->ranks;
-    while (!links_reaches(rig->links, atomics->ring[place]))
-        place = (place + 1) % rig->ranks;
-    return atomics->ring[place];
-}
-
 static enum status begin(struct atomics *atomics, struct runner *runner, struct error *err)
 {
     struct links *const links = atomics->rig->links;
     const struct atomic_terms terms = next_terms(atomics);
-    const uint32_t neighbor = ring_neighbor(atomics);
 
     atomics->leases_begun++;
     if (terms.variant == VARIANT_CONTENDED)
         return words_hold_contest(atomics, &terms, err);
-    lease_begin(links, &runner->lease, WORKLOAD_ATOMICS, neighbor);
+    lease_begin(links, &runner->lease, WORKLOAD_ATOMICS,
+                links_next_partner(links, &atomics->tours[terms.variant]));
     runner->state = RUNNER_ASKED;
     return lease_send(links, &runner->lease, VERB_ASK, &terms, sizeof terms, err);
 }
 
-static uint32_t in_flight(const struct atomics *atomics)
+static uint32_t room_for(const struct atomics *atomics, struct lease *lease)
 {
-    uint32_t count = 0;
+    struct load load = {0};
 
     for (uint32_t i = 0; i < COUNT_OF(atomics->runners); i++)
-        count += atomics->runners[i].lease.in_flight;
-    return count;
+        lease_weigh(atomics->rig->links, &atomics->runners[i].lease, &load);
+    return lease_room(atomics->rig->links, lease, load);
 }
 
 static enum status post_one(struct atomics *atomics, struct runner *runner, struct error *err)
@@ -116,6 +96,8 @@ static enum status post_one(struct atomics *atomics, struct runner *runner, stru
         if (compare_fails(runner, runner->posted))
             args.compare ^= UINT64_C(1) << (sequence->base + runner->posted) % (8 * op.bytes);
     }
+    if (is_ordered(runner->terms.variant))
+        lease_time_trip(&runner->lease);
     return lease_post(atomics->rig->links, &runner->lease, &op, &args, err);
 }
 
@@ -140,29 +122,21 @@ static enum status run(struct atomics *atomics, struct runner *runner, struct er
     const struct rig *const rig = atomics->rig;
     const uint32_t own_window = is_ordered(runner->terms.variant) ? 1 : rig->window;
     const bool guest = runner->terms.variant == VARIANT_CONTENDED;
+    enum status status = lease_reassure(rig->links, &runner->lease, err);
 
-    if (guest && rig_now_ms(rig) - runner->spoke_ms >= MS_PER_S) {
-        runner->spoke_ms = rig_now_ms(rig);
-        return lease_send(rig->links, &runner->lease, VERB_STAY, NULL, 0, err);
-    }
     if (rig->stopping && runner->posted >= ORDERED_OPS)
         runner->terms.share = runner->posted;
-    if (in_flight(atomics) >= rig->window)
-        lease_waits_its_turn(rig->links, &runner->lease);
-    for (uint32_t room = (uint32_t)excess(rig->window, in_flight(atomics));
-         room > 0 && runner->lease.in_flight < own_window && runner->posted < runner->terms.share;
-         room--, runner->posted++) {
-        const enum status status = post_one(atomics, runner, err);
-
-        if (status != STATUS_OK)
-            return status;
+    for (uint32_t room = room_for(atomics, &runner->lease);
+         status == STATUS_OK && room > 0 && runner->lease.in_flight < own_window &&
+         runner->posted < runner->terms.share;
+         room--) {
+        status = post_one(atomics, runner, err);
+        runner->posted += status == STATUS_OK;
     }
-    if (runner->account.ops < runner->terms.share)
-        return STATUS_OK;
-
-    const enum status status =
-        lease_send(rig->links, &runner->lease, guest ? VERB_LEAVE : VERB_DONE, &runner->account,
-                   sizeof runner->account, err);
+    if (status != STATUS_OK || runner->account.ops < runner->terms.share)
+        return status;
+    status = lease_send(rig->links, &runner->lease, guest ? VERB_LEAVE : VERB_DONE,
+                        &runner->account, sizeof runner->account, err);
     runner->state = RUNNER_DONE;
     if (guest)
         lease_end(&runner->lease);
@@ -195,11 +169,14 @@ enum status runners_step(struct atomics *atomics, struct error *err)
     return STATUS_OK;
 }
 
-static void start_running(struct runner *runner, const struct message *grant)
+static void start_running(struct links *links, struct runner *runner, const struct message *grant)
 {
-    *runner = (struct runner){
-        .lease = runner->lease, .state = RUNNER_RUNNING, .spoke_ms = runner->lease.heard_ms};
+    *runner = (struct runner){.lease = runner->lease, .state = RUNNER_RUNNING};
     memcpy(&runner->terms, grant->body, sizeof runner->terms);
+    if (!atomic_terms_are_sound(&runner->terms, grant->verb == VERB_INVITE)) {
+        links_reject(links, grant);
+        lease_end(&runner->lease);
+    }
 }
 
 static enum status answer_invitation(struct atomics *atomics, const struct message *message,
@@ -212,7 +189,7 @@ static enum status answer_invitation(struct atomics *atomics, const struct messa
 
         if (!lease_is_active(&runner->lease)) {
             lease_accept(atomics->rig->links, &runner->lease, message);
-            start_running(runner, message);
+            start_running(atomics->rig->links, runner, message);
             return STATUS_OK;
         }
     }
@@ -229,11 +206,13 @@ enum status runners_hear(struct atomics *atomics, const struct message *message,
         if (!lease_hears(atomics->rig->links, &runner->lease, message))
             continue;
         if (runner->state == RUNNER_ASKED && message->verb == VERB_GRANT) {
-            start_running(runner, message);
+            start_running(atomics->rig->links, runner, message);
         } else if (runner->state == RUNNER_ASKED && message->verb == VERB_DECLINE) {
             lease_end(&runner->lease);
         } else if (runner->state == RUNNER_DONE && message->verb == VERB_CHECKED) {
             atomics_count(atomics, &runner->terms, runner->account.ops);
+            runner->lease.tally.atomics = runner->account.ops;
+            lease_count(atomics->rig->links, &runner->lease);
             lease_end(&runner->lease);
         }
     }

@@ -21,7 +21,7 @@ static bool take_page(struct atomics *atomics, struct lent_word *word,
     const uint64_t page_bytes = pool->config.device->page_bytes;
     const uint64_t width = terms->sequence.width;
 
-    *word = (struct lent_word){.terms = *terms};
+    *word = (struct lent_word){.terms = *terms, .suspect = NO_RANK};
     word->guard = pattern_random(rng_next(&atomics->target_rng), 0);
     word->offset = width * (1 + rng_below(&atomics->target_rng, page_bytes / width - 2));
     return loan_take(pool, &word->loan, &atomics->target_rng, LOAN_WORDS, page_bytes, page_bytes);
@@ -73,7 +73,7 @@ static void report(const struct atomics *atomics, const struct lent_word *word, 
 {
     const struct mismatches *const found = &atomics->work.batch.found;
     const struct block place = word_of(word);
-    const uint32_t peer = word->initiator_count == 1 ? word->initiators[0].peer : NO_RANK;
+    const uint32_t peer = word->suspect;
     struct finding finding = finding_of(FINDING_CORRUPTION, WORKLOAD_ATOMICS, "");
 
     if (sequence_find_error(&word->terms.sequence, &word->account.fetches, final, &finding)) {
@@ -152,37 +152,54 @@ enum status words_hold_contest(struct atomics *atomics, const struct atomic_term
     if (status != STATUS_OK)
         return status;
     word->terms.sequence.ops = MAX_GUESTS * terms->share;
-    for (uint32_t i = 0;
-         i < rig->ranks && word->initiator_count < MAX_GUESTS && status == STATUS_OK; i++) {
-        const uint32_t guest = atomics->ring[(atomics->ring_place + i) % rig->ranks];
 
-        if (links_reaches(rig->links, guest)) {
-            struct lease *const lease = &word->initiators[word->initiator_count++];
+    uint32_t guests[MAX_GUESTS] = {rig->rank};
+    const uint32_t others = partners_pick(&rig->links->partners, &atomics->tours[VARIANT_CONTENDED],
+                                          guests + 1, MAX_GUESTS - 1);
+    for (uint32_t i = 0; i <= others && status == STATUS_OK; i++) {
+        if (!links_reaches(rig->links, guests[i]) || (i > 0 && guests[i] == rig->rank))
+            continue;
 
-            lease_begin(rig->links, lease, WORKLOAD_ATOMICS, guest);
-            status =
-                lease_send(rig->links, lease, VERB_INVITE, &word->terms, sizeof word->terms, err);
+        struct lease *const lease = &word->initiators[word->initiator_count++];
+        lease_begin(rig->links, lease, WORKLOAD_ATOMICS, guests[i]);
+        status = lease_send(rig->links, lease, VERB_INVITE, &word->terms, sizeof word->terms, err);
+    }
+    if (word->initiator_count == 1)
+        word->suspect = word->initiators[0].peer;
+    return status;
+}
+
+static bool is_awaited(const struct lent_word *word)
+{
+    for (uint32_t i = 0; i < word->initiator_count; i++) {
+        if (lease_is_active(&word->initiators[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A spoiled word stays as it is until its other initiators have left. */
+static void drop_failed(struct atomics *atomics, struct lent_word *word)
+{
+    for (uint32_t i = 0; i < word->initiator_count; i++) {
+        struct lease *const lease = &word->initiators[i];
+
+        if (lease_is_active(lease) && lease_has_failed(atomics->rig->links, lease)) {
+            lease_end(lease);
+            word->spoiled = true;
         }
     }
-    return status;
+    if (word->spoiled && !is_awaited(word))
+        loan_set_aside(atomics->rig->pool, &word->loan);
 }
 
 void words_drop_failed(struct atomics *atomics)
 {
-    struct links *const links = atomics->rig->links;
-    struct lent_word *const contested = &atomics->contested;
-
-    for (uint32_t i = 0; i < contested->initiator_count && contested->loan.extent; i++) {
-        const struct lease *const lease = &contested->initiators[i];
-
-        if (lease_is_active(lease) && lease_has_failed(links, lease))
-            loan_set_aside(atomics->rig->pool, &contested->loan);
-    }
+    if (atomics->contested.loan.extent)
+        drop_failed(atomics, &atomics->contested);
     for (uint32_t i = 0; i < MAX_WORD_LOANS; i++) {
-        struct lent_word *const word = &atomics->words[i];
-
-        if (word->loan.extent && !links_reaches(links, word->initiators[0].peer))
-            loan_set_aside(atomics->rig->pool, &word->loan);
+        if (atomics->words[i].loan.extent)
+            drop_failed(atomics, &atomics->words[i]);
     }
 }
 
@@ -194,6 +211,10 @@ static enum status answer_ask(struct atomics *atomics, const struct message *mes
     struct atomic_terms terms;
 
     memcpy(&terms, message->body, sizeof terms);
+    if (!atomic_terms_are_sound(&terms, false)) {
+        links_reject(links, message);
+        return STATUS_OK;
+    }
     while (word < atomics->words + MAX_WORD_LOANS && word->loan.extent)
         word++;
 
@@ -204,30 +225,43 @@ static enum status answer_ask(struct atomics *atomics, const struct message *mes
     if (status != STATUS_OK)
         return status;
     word->initiator_count = 1;
+    word->suspect = message->from;
     lease_accept(links, &word->initiators[0], message);
     return links_answer(links, message, VERB_GRANT, &word->terms, sizeof word->terms, err);
 }
 
-/* Takes the account of one of the word's initiators. True if that was the last one. */
-static bool take_account(const struct links *links, struct lent_word *word,
-                         const struct message *message)
+static struct lease *initiator_of(const struct links *links, struct lent_word *word,
+                                  const struct message *message)
 {
-    bool heard = false;
-    bool waiting = false;
-
     for (uint32_t i = 0; i < word->initiator_count && word->loan.extent; i++) {
-        if (lease_hears(links, &word->initiators[i], message)) {
-            struct atomic_account account;
-
-            memcpy(&account, message->body, sizeof account);
-            fetches_add(&word->account.fetches, &account.fetches);
-            word->account.ops += account.ops;
-            lease_end(&word->initiators[i]);
-            heard = true;
-        }
-        waiting |= lease_is_active(&word->initiators[i]);
+        if (lease_hears(links, &word->initiators[i], message))
+            return &word->initiators[i];
     }
-    return heard && !waiting;
+    return NULL;
+}
+
+/* Takes the account of one of the word's initiators. True if the word can now be checked. */
+static bool take_account(struct links *links, struct lent_word *word, const struct message *message)
+{
+    struct lease *const lease = initiator_of(links, word, message);
+    struct atomic_account account;
+
+    if (!lease)
+        return false;
+    memcpy(&account, message->body, sizeof account);
+    if (account.ops > word->terms.share || account.fetches.steps > account.ops) {
+        links_reject(links, message);
+        return false;
+    }
+    /* A contest's findings name a guest from the other node that took part, and for preference one
+     * that saw a wrong value. */
+    if (lease->crosses_nodes && account.ops > 0 &&
+        (word->suspect == NO_RANK || account.fetches.wrong > 0))
+        word->suspect = lease->peer;
+    fetches_add(&word->account.fetches, &account.fetches);
+    word->account.ops += account.ops;
+    lease_end(lease);
+    return !word->spoiled && !is_awaited(word);
 }
 
 enum status words_hear(struct atomics *atomics, const struct message *message, struct error *err)
@@ -237,8 +271,8 @@ enum status words_hear(struct atomics *atomics, const struct message *message, s
 
     if (message->verb == VERB_ASK)
         return answer_ask(atomics, message, err);
-    for (uint32_t i = 0; i < contested->initiator_count && message->verb == VERB_STAY; i++)
-        lease_hears(links, &contested->initiators[i], message);
+    for (uint32_t i = 0; i <= MAX_WORD_LOANS && message->verb == VERB_STAY; i++)
+        initiator_of(links, i < MAX_WORD_LOANS ? &atomics->words[i] : contested, message);
     if (message->verb == VERB_LEAVE && take_account(links, contested, message)) {
         atomics_count(atomics, &contested->terms, contested->account.ops);
         return check(atomics, contested, err);

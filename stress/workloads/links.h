@@ -7,6 +7,8 @@
 #ifndef PGSTRESS_WORKLOADS_LINKS_H
 #define PGSTRESS_WORKLOADS_LINKS_H
 
+#include "stress/pool/loan.h"
+#include "stress/workloads/partners.h"
 #include "stress/workloads/workload.h"
 
 enum verb {
@@ -16,8 +18,9 @@ enum verb {
     VERB_DONE,
     VERB_CHECKED,
     VERB_INVITE, /* a grant that nobody asked for: many ranks contend for one word */
-    VERB_STAY,   /* a guest is still at work */
     VERB_LEAVE,  /* a guest's answer to it */
+    VERB_STAY,   /* an initiator or a guest is still at work */
+    VERB_COUNT
 };
 
 enum {
@@ -30,8 +33,10 @@ struct message {
     uint16_t workload;
     uint16_t verb;
     uint32_t from;
-    uint32_t lease; /* the id that the side which began it chose */
-    uint8_t body[FABRIC_MESSAGE_BYTES - 16];
+    uint32_t lease;      /* the id that the side which began it chose */
+    uint32_t first_echo; /* of `from`, so that a damaged message still has a sender to blame */
+    uint8_t body[FABRIC_MESSAGE_BYTES - 24];
+    uint32_t last_echo;
 };
 
 struct lease {
@@ -39,8 +44,18 @@ struct lease {
     uint32_t id;
     uint32_t peer;
     uint32_t in_flight;
+    bool crosses_nodes;
     uint64_t serial; /* unique on this rank, so that an abandoned lease's completions are known */
     uint64_t heard_ms;
+    uint64_t spoke_ms;
+    uint64_t trip_start_ns;
+    struct link_tally tally;
+};
+
+/* The operations that a workload has in flight. */
+struct load {
+    uint32_t moving;
+    uint32_t hung;
 };
 
 struct transfer {
@@ -49,7 +64,9 @@ struct transfer {
     struct lease *lease;
     uint64_t serial;
     bool posted;
-    struct transfer *next;
+    struct region *region;  /* in which it lies */
+    struct transfer *next;  /* free one */
+    struct transfer *older; /* of them all */
 };
 
 /* How a workload hears from the fabric. */
@@ -77,8 +94,8 @@ struct links {
     struct fabric *fabric;
     struct listener listeners[WORKLOAD_COUNT];
     struct peer_state *peers; /* by rank */
-    uint32_t unreachable_count;
-    bool stalled; /* lost peers have stopped the whole endpoint, or hold all of its spares */
+    struct partners partners;
+    bool stalled; /* a lost peer has stopped the whole endpoint: see `stalls_together` */
     bool saw_loss;
     uint64_t loss_ms;
     uint64_t turns; /* calls to progress */
@@ -90,7 +107,9 @@ struct links {
     uint32_t outbox_room;
     struct transfer *transfers;
     struct transfer *free_transfers;
-    struct region *transfers_region;
+    struct buffer *buffers;
+    struct remnant *remnants;
+    bool saw_straggler; /* an operation of an abandoned lease has come back */
     struct events events;
 };
 
@@ -101,16 +120,37 @@ uint32_t links_depth(uint32_t window);
 enum status links_open(struct rig *rig, struct fabric *fabric, struct error *err);
 void links_close(struct rig *rig);
 
+/* Registered zeros on the host, at the region's address, which last until links_close. */
+enum status links_buffer(struct links *links, uint64_t bytes, struct region **out,
+                         struct error *err);
+
 /* Drives the fabric and calls the listeners. */
 enum status links_progress(struct links *links, struct error *err);
 
 /* The supervisor says that a rank has died or hung. */
 void links_lose(struct links *links, uint32_t rank);
 
-bool links_reaches(const struct links *links, uint32_t rank);
+static inline bool links_reaches(const struct links *links, uint32_t rank)
+{
+    return !links->stalled && !links->peers[rank].unreachable;
+}
 
 /* Whether there is anyone to ask. A lone rank is its own partner. */
 bool links_has_partner(const struct links *links);
+
+/* There must be one. */
+uint32_t links_next_partner(struct links *links, struct tour *tour);
+
+/* Sets the echoes and the checksum. */
+void message_seal(struct message *message);
+
+/* Reports a message with numbers that no healthy rank sends, and cuts its sender off. */
+void links_reject(struct links *links, const struct message *message);
+
+/* Closes a source that holds its own pattern again. While operations of the lease with the serial
+ * `abandoned` may still read it, it stays registered and allocated. */
+enum status links_close_source(struct links *links, struct loan *loan, uint64_t abandoned,
+                               struct error *err);
 
 /* A lease that this rank begins, and one that it serves. */
 void lease_begin(struct links *links, struct lease *lease, enum workload_id workload,
@@ -120,7 +160,10 @@ void lease_accept(struct links *links, struct lease *lease, const struct message
 /* Later completions of its operations are dropped. */
 void lease_end(struct lease *lease);
 
-bool lease_is_active(const struct lease *lease);
+static inline bool lease_is_active(const struct lease *lease)
+{
+    return lease->serial != 0;
+}
 
 /* True if `message` is about this lease, which has then been heard from. */
 bool lease_hears(const struct links *links, struct lease *lease, const struct message *message);
@@ -129,9 +172,25 @@ bool lease_hears(const struct links *links, struct lease *lease, const struct me
  * says nothing: they are the ones that will time out. */
 void lease_waits_its_turn(const struct links *links, struct lease *lease);
 
+/* Adds the lease's operations to its workload's load. */
+void lease_weigh(const struct links *links, const struct lease *lease, struct load *load);
+
+/* How many operations the window has room for. Hung leases never take all of it, so the others go
+ * on, and those that hang too time out together. */
+uint32_t lease_room(const struct links *links, struct lease *lease, struct load load);
+
 /* True if the lease must be abandoned: its peer is gone, or has been silent for so long that this
- * is reported. Only the side that began a lease keeps time. */
+ * is reported. Each side keeps time while it waits for the other. */
 bool lease_has_failed(struct links *links, const struct lease *lease);
+
+/* The target sees no operations, so the side that does them says STAY when they take long. */
+enum status lease_reassure(struct links *links, struct lease *lease, struct error *err);
+
+/* The operation that is posted next is the lease's only one in flight, and is to be timed. */
+void lease_time_trip(struct lease *lease);
+
+/* The lease has been checked: adds its tally to its link's. */
+void lease_count(const struct links *links, const struct lease *lease);
 
 enum status lease_send(struct links *links, const struct lease *lease, enum verb verb,
                        const void *body, size_t body_bytes, struct error *err);

@@ -1,6 +1,7 @@
 #include "stress/workloads/mixer.h"
 
 #include <sched.h>
+#include <time.h>
 
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
@@ -47,12 +48,26 @@ static uint64_t slice_ms(const struct mixer *mixer, uint32_t turn)
     return SLICE_MS + mixer->running[turn].row->extra_slice_ms;
 }
 
-/* A software provider moves only while both ends poll. So the host's clock picks the turn, and its
+/* Monotonic clocks agree only within a host. The wall clock may step, so it only picks the turn,
+ * and never says when a slice ends. */
+static uint64_t shared_clock_ns(const struct rig *rig, uint64_t monotonic_ns)
+{
+    struct timespec wall;
+
+    if (rig->nodes <= 1)
+        return monotonic_ns;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    return (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec;
+}
+
+/* A software provider moves only while both ends poll. So a clock picks the turn, and
  * workers meet in their fabric slices without waiting for each other. Staggered rounds also set
  * each workload against each of the others. */
 static struct slice choose_slice(struct mixer *mixer)
 {
-    const uint64_t now_ms = clock_ns() / NS_PER_MS;
+    const uint64_t start_ns = clock_ns();
+    const uint64_t shared_ns = shared_clock_ns(mixer->rig, start_ns);
+    const uint64_t now_ms = shared_ns / NS_PER_MS;
     uint64_t round_ms = slice_ms(mixer, 0);
 
     for (uint32_t i = 1; i < mixer->turns; i++)
@@ -65,7 +80,8 @@ static struct slice choose_slice(struct mixer *mixer)
 
     while (into_ms >= slice_ms(mixer, slice.turn))
         into_ms -= slice_ms(mixer, slice.turn++);
-    slice.end_ns = (now_ms - into_ms + slice_ms(mixer, slice.turn)) * NS_PER_MS;
+    slice.end_ns =
+        start_ns + (slice_ms(mixer, slice.turn) - into_ms) * NS_PER_MS - shared_ns % NS_PER_MS;
     mixer->slices++;
     for (uint32_t i = 0; i < mixer->turns; i++) {
         if (mixer->slices - mixer->turn_slice[i] > MAX_SLICES_WITHOUT_TURN)
@@ -97,8 +113,10 @@ enum status mixer_run_slice(struct mixer *mixer, struct error *err)
     const struct rig *const rig = mixer->rig;
     const struct slice slice = choose_slice(mixer);
     const uint32_t turn = slice.turn;
-    /* Partners need serving in another workload's slice only when they are out of step. */
-    const bool serves = rig->links && (mixer->running[turn].row->needs_fabric || slice.staggered);
+    /* Partners need serving in another workload's slice only when they are out of step, as
+     * other hosts may always be. */
+    const bool serves =
+        rig->links && (mixer->running[turn].row->needs_fabric || slice.staggered || rig->nodes > 1);
     const bool on_gpu = rig->pool->config.device->memory != MEMORY_HOST;
     uint32_t steps = 0;
     uint32_t idle_turns = 0;

@@ -40,3 +40,11 @@ uint32_t layout_slots_in(const struct layout *layout, uint64_t span_bytes)
 {
     return (uint32_t)min_u64(excess(span_bytes, layout->lead) / layout->stride, MAX_SLOTS);
 }
+
+bool layout_is_sound(const struct layout *layout)
+{
+    return layout->bytes > 0 && layout->bytes <= MAX_PUT_BYTES && layout->lead >= GUARD_BYTES &&
+           layout->lead <= MAX_PUT_BYTES && layout->stride % LINE_BYTES == 0 &&
+           layout->stride >= layout->bytes + GUARD_BYTES && layout->stride <= 2 * MAX_PUT_BYTES &&
+           layout->slots > 0 && layout->slots <= MAX_SLOTS;
+}

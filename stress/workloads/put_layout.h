@@ -34,6 +34,9 @@ uint64_t put_span(uint64_t put_bytes, uint64_t page_bytes);
 /* How many cells fit in a span, up to MAX_SLOTS. */
 uint32_t layout_slots_in(const struct layout *layout, uint64_t span_bytes);
 
+/* Whether a layout from another rank is one that these functions could have made. */
+bool layout_is_sound(const struct layout *layout);
+
 static inline uint64_t layout_offset(const struct layout *layout, uint32_t slot)
 {
     return layout->lead + (uint64_t)slot * layout->stride;

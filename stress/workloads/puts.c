@@ -79,7 +79,7 @@ void put_side_abandon(struct puts *puts, struct put_side *side, bool touched)
 
 static enum status on_message(void *state, const struct message *message, struct error *err)
 {
-    if (message->verb == VERB_ASK || message->verb == VERB_DONE)
+    if (message->verb == VERB_ASK || message->verb == VERB_DONE || message->verb == VERB_STAY)
         return put_targets_hear(state, message, err);
     put_sources_hear(state, message);
     return STATUS_OK;
@@ -120,9 +120,8 @@ static enum status create(struct rig *rig, void **state, struct error *err)
     puts->tally = &rig->tally->workloads[WORKLOAD_PUTS];
     puts->rng = rng_stream(rig->seed, STREAM_PUTS, rig->rank);
     puts->target_rng = (struct rng){rng_next(&puts->rng)};
-    puts->partners = calloc(rig->ranks, sizeof *puts->partners);
 
-    enum status status = puts->partners ? STATUS_OK : FAIL_NO_HEAP(err);
+    enum status status = STATUS_OK;
     for (uint32_t i = 0; i < PUT_LEASES && status == STATUS_OK; i++)
         status = init_side(&puts->sources[i].side, rig->pool, err);
     for (uint32_t i = 0; i < MAX_TARGET_LOANS && status == STATUS_OK; i++)
@@ -138,8 +137,8 @@ static enum status puts_start(struct rig *rig, void **state, struct error *err)
     if (status != STATUS_OK)
         return status;
     rig->links->listeners[WORKLOAD_PUTS] = (struct listener){puts, on_message, on_done};
-    return loans_enroll_buffer(rig->pool, puts->landings, sizeof puts->landings,
-                               &puts->landings_region, err);
+    puts->tour = partners_tour(&rig->links->partners, 0);
+    return STATUS_OK;
 }
 
 static void finish_side(struct puts *puts, struct put_side *side, bool touched)
@@ -157,7 +156,6 @@ static void puts_finish(void *state)
         finish_side(puts, &puts->sources[i].side, puts->sources[i].filled);
     for (uint32_t i = 0; i < MAX_TARGET_LOANS; i++)
         finish_side(puts, &puts->targets[i].side, puts->targets[i].state > TARGET_ASKED);
-    free(puts->partners);
     free(puts);
 }
 

@@ -17,9 +17,6 @@ enum put_detail {
 
 enum {
     MAX_TARGET_LOANS = 2 * PUT_LEASES,
-    /* A get that was abandoned keeps its landing, so there are spares. */
-    LANDINGS = 3 * PUT_LEASES,
-    LANDING_BYTES = 8192,
 };
 
 /* The body of an ASK. A GRANT may lower the number of slots. */
@@ -52,19 +49,16 @@ enum source_state {
     SOURCE_DONE,
 };
 
-struct landing {
-    bool taken;
-    uint64_t words[LANDING_BYTES / WORD_BYTES];
-};
-
 struct put_source {
     struct put_side side;
     enum source_state state;
     struct remote remote;
     uint32_t posted;
     uint32_t order[MAX_SLOTS]; /* target slots, in the order of posting */
-    struct landing *landing;
-    bool filled; /* its memory holds the payload, which may outlast a lease */
+    struct region *landing;    /* for gets; one that is abandoned keeps it */
+    uint64_t began_ns;         /* at the first put, in a lease that crosses nodes */
+    uint64_t abandoned;        /* the serial of a lease whose puts may still read the memory */
+    bool filled;               /* its memory holds the payload, which may outlast a lease */
     uint32_t leases_left;
 };
 
@@ -86,14 +80,11 @@ struct puts {
     struct workload_tally *tally;
     struct rng rng;        /* for what this rank asks: a seed replays it */
     struct rng target_rng; /* for what it serves, whose order depends on timing */
-    uint32_t *partners;
-    uint32_t partners_left;
+    struct tour tour;
     uint32_t payloads;
     int64_t sweep_credit; /* bytes */
     struct put_source sources[PUT_LEASES];
     struct put_target targets[MAX_TARGET_LOANS];
-    struct region *landings_region;
-    struct landing landings[LANDINGS];
 };
 
 /* Sets `source_of` from the terms, and leaves `rng` where the initiator goes on with it. */
@@ -113,6 +104,9 @@ void put_side_abandon(struct puts *puts, struct put_side *side, bool touched);
 uint32_t puts_in_flight(const struct puts *puts);
 enum status put_sources_step(struct puts *puts, struct error *err);
 void put_sources_hear(struct puts *puts, const struct message *message);
+
+enum status put_get_post(struct puts *puts, struct put_source *source, struct error *err);
+void put_get_check(const struct puts *puts, const struct put_source *source);
 
 enum status put_targets_step(struct puts *puts, struct error *err);
 enum status put_targets_hear(struct puts *puts, const struct message *message, struct error *err);

@@ -1,35 +1,16 @@
 /* The initiator's side of a puts lease. */
-#include <inttypes.h>
-
 #include <string.h>
 
-#include "stress/base/text.h"
-#include "stress/verify/scan.h"
+#include "stress/base/clock.h"
 #include "stress/workloads/puts.h"
 
 /* The source is swept in pieces, between which the fabric is driven. */
 #define PIECE_BYTES (16 * KIB)
 
 #define PREFETCH_BYTES (4 * KIB)
-#define LANDING_GUARD_BYTES 64
 
 /* Where nothing has to be registered anew, one filling of a source serves this many leases. */
 #define LEASES_PER_STATIC_SOURCE 16
-
-static uint32_t next_partner(struct puts *puts)
-{
-    const struct rig *const rig = puts->rig;
-
-    for (;;) {
-        if (puts->partners_left == 0) {
-            rng_shuffle(&puts->rng, puts->partners, rig->ranks);
-            puts->partners_left = rig->ranks;
-        }
-        const uint32_t peer = puts->partners[--puts->partners_left];
-        if ((peer != rig->rank || rig->ranks == 1) && links_reaches(rig->links, peer))
-            return peer;
-    }
-}
 
 static bool take_source(struct puts *puts, struct put_source *source)
 {
@@ -53,6 +34,7 @@ static bool take_source(struct puts *puts, struct put_source *source)
         .payload = {payload_key(rig->seed), rig->rank, ++puts->payloads,
                     extent_pattern_at(side->loan.extent, side->loan.span.address)},
     };
+    source->abandoned = 0;
     source->leases_left = rig->pool->exposure.dynamic ? 1 : LEASES_PER_STATIC_SOURCE;
     return true;
 }
@@ -63,7 +45,7 @@ static enum status ask(struct puts *puts, struct put_side *side, struct error *e
 
     side->terms.layout.slots = layout_slots_in(&side->terms.layout, side->loan.span.bytes);
     side->terms.order_seed = mix64(side->terms.order_seed + 1);
-    lease_begin(links, &side->lease, WORKLOAD_PUTS, next_partner(puts));
+    lease_begin(links, &side->lease, WORKLOAD_PUTS, links_next_partner(links, &puts->tour));
     return lease_send(links, &side->lease, VERB_ASK, &side->terms, sizeof side->terms, err);
 }
 
@@ -111,6 +93,15 @@ uint32_t puts_in_flight(const struct puts *puts)
     return count;
 }
 
+static uint32_t room_for(const struct puts *puts, struct lease *lease)
+{
+    struct load load = {0};
+
+    for (uint32_t i = 0; i < PUT_LEASES; i++)
+        lease_weigh(puts->rig->links, &puts->sources[i].side.lease, &load);
+    return lease_room(puts->rig->links, lease, load);
+}
+
 /* The next put's source is fetched while this one travels. */
 static void prefetch_source(const struct put_source *source, uint32_t nth)
 {
@@ -130,7 +121,7 @@ static enum status post_puts(struct puts *puts, struct put_source *source, struc
 {
     struct put_side *const side = &source->side;
     const struct layout *const layout = &side->terms.layout;
-    uint64_t room = excess(puts->rig->window, puts_in_flight(puts));
+    uint32_t room = room_for(puts, &side->lease);
     struct op op = {
         .kind = OP_PUT,
         .local_region = side->loan.region,
@@ -138,8 +129,8 @@ static enum status post_puts(struct puts *puts, struct put_source *source, struc
         .bytes = layout->bytes,
     };
 
-    if (room == 0)
-        lease_waits_its_turn(puts->rig->links, &side->lease);
+    if (source->posted == 0 && room > 0 && side->lease.crosses_nodes)
+        source->began_ns = clock_ns();
     for (; source->posted < layout->slots; source->posted++) {
         const uint32_t slot = source->order[source->posted];
 
@@ -156,114 +147,23 @@ static enum status post_puts(struct puts *puts, struct put_source *source, struc
     return side->lease.in_flight == 0 ? STATUS_OK : STATUS_BUSY;
 }
 
-/* The last put is read back. Where a completion is only the NIC's word for it, that also pushes all
- * the puts before it into the target's memory. */
-static struct slot read_back_slot(const struct put_source *source)
-{
-    const struct layout *const layout = &source->side.terms.layout;
-    const uint32_t last = source->order[layout->slots - 1];
-
-    return (struct slot){
-        .address = host_address(source->landing->words) + layout->lead % WORD_BYTES,
-        .bytes = min_u64(layout->bytes, LANDING_BYTES - LANDING_GUARD_BYTES),
-        .source_offset = layout_offset(layout, source->side.source_of[last]),
-    };
-}
-
-static struct pattern read_back_pattern(const struct put_source *source)
-{
-    return pattern_from(payload_pattern(&source->side.terms.payload),
-                        read_back_slot(source).source_offset);
-}
-
-/* Unlike both the payload and its inverse, one of which lies beside the bytes that a get reads. */
-static struct pattern landing_guard(const struct put_source *source)
-{
-    struct pattern guard = read_back_pattern(source);
-
-    guard.bits ^= UINT64_C(0x5757575757575757);
-    return guard;
-}
-
-static enum status post_get(struct puts *puts, struct put_source *source, struct error *err)
-{
-    const struct layout *const layout = &source->side.terms.layout;
-
-    for (uint32_t i = 0; i < LANDINGS && !source->landing; i++)
-        source->landing = puts->landings[i].taken ? NULL : &puts->landings[i];
-    if (!source->landing) {
-        puts->rig->links->stalled = true;
-        return STATUS_BUSY;
-    }
-    source->landing->taken = true;
-
-    const struct slot slot = read_back_slot(source);
-    const struct job prefills[] = {
-        {host_address(source->landing->words), slot.bytes + LANDING_GUARD_BYTES, .kind = JOB_FILL,
-         .write = landing_guard(source)},
-        {slot.address, slot.bytes, .kind = JOB_FILL,
-         .write = pattern_inverse(read_back_pattern(source))},
-    };
-    const struct op get = {
-        .kind = OP_GET,
-        .local = slot.address,
-        .local_region = puts->landings_region,
-        .remote = source->remote,
-        .offset = layout_offset(layout, source->order[layout->slots - 1]),
-        .bytes = slot.bytes,
-    };
-    for (uint32_t i = 0; i < COUNT_OF(prefills); i++)
-        scan_job(sweeper_fastest(), &prefills[i], i, NULL);
-    return lease_post(puts->rig->links, &source->side.lease, &get, NULL, err);
-}
-
-static void check_get(const struct puts *puts, const struct put_source *source)
-{
-    const struct slot slot = read_back_slot(source);
-    const struct pattern payload = read_back_pattern(source);
-    const uint64_t skew = slot.address % WORD_BYTES;
-    const struct job jobs[] = {
-        {slot.address, slot.bytes, .kind = JOB_CHECK, .expect = payload},
-        {slot.address - skew, skew, .kind = JOB_CHECK, .expect = landing_guard(source)},
-        {slot.address + slot.bytes, LANDING_GUARD_BYTES - skew, .kind = JOB_CHECK,
-         .expect = pattern_from(landing_guard(source), skew + slot.bytes)},
-    };
-    struct mismatches found;
-
-    mismatches_clear(&found);
-    for (uint32_t i = 0; i < COUNT_OF(jobs); i++)
-        scan_job(sweeper_fastest(), &jobs[i], i, &found);
-    for (uint32_t i = 0; i < found.count; i++) {
-        const struct mismatch *const wrong = &found.list[i];
-        const enum finding_class class =
-            wrong->job == 0
-                ? classify_put(wrong, &slot, &source->side.terms.payload, puts->rig->ranks)
-                : classify_guard(wrong);
-        struct finding finding = finding_of_mismatch(wrong, class, WORKLOAD_PUTS);
-
-        finding.peer = source->side.lease.peer;
-        text_append(finding.detail, sizeof finding.detail,
-                    " after a get of %" PRIu64 " bytes that are right at the peer", slot.bytes);
-        pool_report(puts->rig->pool, finding);
-    }
-}
-
 static void end_lease(struct puts *puts, struct put_source *source, bool target_is_clean)
 {
     const struct layout *const layout = &source->side.terms.layout;
+    struct lease *const lease = &source->side.lease;
     const bool pages = layout->bytes == puts->rig->pool->config.device->page_bytes;
 
     /* What the target found wrong would only be found a second time. And if the fault lies in the
      * source, that is best checked at once. */
     if (target_is_clean)
-        check_get(puts, source);
+        put_get_check(puts, source);
     source->leases_left = target_is_clean ? source->leases_left - 1 : 0;
-    source->landing->taken = false;
-    source->landing = NULL;
-    lease_end(&source->side.lease);
-    puts->tally->ops += layout->slots;
-
-    puts->tally->bytes += (uint64_t)layout->slots * layout->bytes;
+    lease->tally.puts = layout->slots;
+    lease->tally.put_bytes = (uint64_t)layout->slots * layout->bytes;
+    lease_count(puts->rig->links, lease);
+    lease_end(lease);
+    puts->tally->ops += lease->tally.puts;
+    puts->tally->bytes += lease->tally.put_bytes;
     puts->tally->details[pages ? DETAIL_PAGE_PUTS : DETAIL_ODD_PUTS] += layout->slots;
     puts->tally->details[DETAIL_GETS] += target_is_clean;
     puts->tally->details[DETAIL_LEASES]++;
@@ -278,9 +178,8 @@ static enum status end_sweep(struct puts *puts, struct put_source *source, struc
         return status;
     work_report(&side->work);
     if (!lease_is_active(&side->lease)) {
-        loan_close(puts->rig->pool, &side->loan);
         source->filled = false;
-        return STATUS_OK;
+        return links_close_source(puts->rig->links, &side->loan, source->abandoned, err);
     }
     side->lease.heard_ms = rig_now_ms(puts->rig);
     source->state = SOURCE_PUTTING;
@@ -304,26 +203,32 @@ static enum status move_on(struct puts *puts, struct put_source *source, struct 
     return ask(puts, side, err);
 }
 
-static void abandon(struct puts *puts, struct put_source *source)
+/* The fabric only reads the source, so that is checked like any other. */
+static void abandon(struct put_source *source)
 {
-    lease_end(&source->side.lease);
     if (source->state > SOURCE_GRANTED) {
-        loan_set_aside(puts->rig->pool, &source->side.loan);
-        source->filled = false;
-        source->landing = NULL;
+        source->abandoned = source->side.lease.serial;
+        source->leases_left = 0;
     }
+    if (source->state == SOURCE_GETTING)
+        source->landing = NULL;
+    lease_end(&source->side.lease);
 }
 
 static enum status advance(struct puts *puts, struct put_source *source, struct error *err)
 {
     struct links *const links = puts->rig->links;
     struct put_side *const side = &source->side;
-    enum status status = STATUS_OK;
+    const bool at_work = lease_is_active(&side->lease) && source->state > SOURCE_ASKED &&
+                         source->state < SOURCE_DONE;
+    enum status status = at_work ? lease_reassure(links, &side->lease, err) : STATUS_OK;
 
+    if (status != STATUS_OK)
+        return status;
     if (side->work.running)
         return end_sweep(puts, source, err);
     if (lease_is_active(&side->lease) && lease_has_failed(links, &side->lease))
-        abandon(puts, source);
+        abandon(source);
     if (!lease_is_active(&side->lease))
         return move_on(puts, source, err);
     if (source->state == SOURCE_GRANTED)
@@ -331,7 +236,7 @@ static enum status advance(struct puts *puts, struct put_source *source, struct 
     if (source->state == SOURCE_PUTTING && lease_may_post(links, &side->lease)) {
         status = post_puts(puts, source, err);
         if (status == STATUS_OK)
-            status = post_get(puts, source, err);
+            status = put_get_post(puts, source, err);
         if (status == STATUS_OK)
             source->state = SOURCE_GETTING;
     }
@@ -380,6 +285,10 @@ static void hear(struct puts *puts, struct put_source *source, const struct mess
         struct put_grant grant;
 
         memcpy(&grant, message->body, sizeof grant);
+        if (grant.slots == 0 || grant.slots > source->side.terms.layout.slots) {
+            links_reject(puts->rig->links, message);
+            return;
+        }
         source->remote = grant.remote;
         source->side.terms.layout.slots = (uint32_t)grant.slots;
         source->state = SOURCE_GRANTED;

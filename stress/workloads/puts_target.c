@@ -131,6 +131,7 @@ static enum status end_sweep(struct puts *puts, struct put_target *target, struc
     const struct put_grant grant = {loan_remote(&side->loan), side->terms.layout.slots};
     work_report(&side->work);
     target->state = TARGET_OPEN;
+    side->lease.heard_ms = rig_now_ms(puts->rig);
     status = loan_publish(puts->rig->pool, &side->loan, err);
     return status == STATUS_OK
                ? lease_send(links, &side->lease, VERB_GRANT, &grant, sizeof grant, err)
@@ -151,7 +152,8 @@ static enum status advance(struct puts *puts, struct put_target *target, struct 
         target->state = TARGET_CHECKING;
         return status == STATUS_OK ? sweep_target(side, false, err) : status;
     }
-    if (!links_reaches(puts->rig->links, side->lease.peer)) {
+    if (target->state == TARGET_OPEN ? lease_has_failed(puts->rig->links, &side->lease)
+                                     : !links_reaches(puts->rig->links, side->lease.peer)) {
         put_side_abandon(puts, side, target->state > TARGET_ASKED);
         return STATUS_OK;
     }
@@ -169,28 +171,43 @@ enum status put_targets_step(struct puts *puts, struct error *err)
     return STATUS_OK;
 }
 
-enum status put_targets_hear(struct puts *puts, const struct message *message, struct error *err)
+static enum status answer_ask(struct puts *puts, const struct message *message, struct error *err)
 {
     struct links *const links = puts->rig->links;
+    struct put_target *target = puts->targets;
+    struct put_terms terms;
 
-    for (uint32_t i = 0; i < MAX_TARGET_LOANS; i++) {
-        struct put_target *const target = &puts->targets[i];
-        struct put_side *const side = &target->side;
-
-        if (message->verb == VERB_DONE && target->state == TARGET_OPEN &&
-            lease_hears(links, &side->lease, message))
-            target->state = TARGET_DONE;
-        if (message->verb == VERB_ASK && !lease_is_active(&side->lease)) {
-            memcpy(&side->terms, message->body, sizeof side->terms);
-            if (!take_span(puts, side))
-                break;
-            lease_accept(links, &side->lease, message);
+    memcpy(&terms, message->body, sizeof terms);
+    if (!layout_is_sound(&terms.layout) || terms.payload.rank != message->from) {
+        links_reject(links, message);
+        return STATUS_OK;
+    }
+    while (target < puts->targets + MAX_TARGET_LOANS && lease_is_active(&target->side.lease))
+        target++;
+    if (target < puts->targets + MAX_TARGET_LOANS) {
+        target->side.terms = terms;
+        if (take_span(puts, &target->side)) {
+            lease_accept(links, &target->side.lease, message);
             target->state = TARGET_ASKED;
             return STATUS_OK;
         }
     }
-    return message->verb == VERB_ASK ? links_answer(links, message, VERB_DECLINE, NULL, 0, err)
-                                     : STATUS_OK;
+    return links_answer(links, message, VERB_DECLINE, NULL, 0, err);
+}
+
+enum status put_targets_hear(struct puts *puts, const struct message *message, struct error *err)
+{
+    if (message->verb == VERB_ASK)
+        return answer_ask(puts, message, err);
+    for (uint32_t i = 0; i < MAX_TARGET_LOANS; i++) {
+        struct put_target *const target = &puts->targets[i];
+
+        if (target->state == TARGET_OPEN &&
+            lease_hears(puts->rig->links, &target->side.lease, message) &&
+            message->verb == VERB_DONE)
+            target->state = TARGET_DONE;
+    }
+    return STATUS_OK;
 }
 
 /* Stands in for an initiator: the first put is lost, and the second is a word too long. */

@@ -46,7 +46,9 @@ static enum status run_trial(const struct workload *workload, struct device *dev
                              uint64_t timeout_ms, struct error *err)
 {
     struct tally tally = {0};
-    struct trial trial = {.rig = {.ranks = 1, .tally = &tally}, .sink = {note_class}};
+    const struct seat seat = {0};
+    struct trial trial = {.rig = {.ranks = 1, .nodes = 1, .seats = &seat, .tally = &tally},
+                          .sink = {note_class}};
     const struct pool_config config = {
         .device = device,
         .sink = &trial.sink,

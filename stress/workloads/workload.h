@@ -69,6 +69,11 @@ static inline uint64_t rig_now_ms(const struct rig *rig)
     return pulse_now_ms(rig->pool->config.device->pulse);
 }
 
+static inline bool rig_shares_node(const struct rig *rig, uint32_t rank)
+{
+    return rig->seats[rank].node == rig->seats[rig->rank].node;
+}
+
 /* Whether to begin something new. However short the run, a workload goes on until it has some
  * checked work to show, or until the hang timeout has passed. */
 bool rig_wants_more(const struct rig *rig, enum workload_id workload);

@@ -45,12 +45,16 @@ static void open_node(struct cluster *cluster, uint32_t rank, uint64_t least_ext
     struct error *const err = &cluster->err;
     bool injects = false;
 
+    cluster->seats[rank].node = rank % recipe->nodes;
     node->cluster = cluster;
     node->sink.take = take_finding;
     node->faults = (struct fault_plan){recipe->seed, rank, recipe->inject, false, &node->log};
     node->rig = (struct rig){
         .rank = rank,
         .ranks = recipe->ranks,
+        .nodes = recipe->nodes,
+        .seats = cluster->seats,
+        .link_tallies = node->link_tallies,
         .seed = recipe->seed,
         .tally = &node->tally,
         .duration_ms = DURATION_MS,
@@ -91,6 +95,7 @@ struct cluster *cluster_open(struct recipe recipe)
 
     ck_assert_ptr_nonnull(cluster);
     recipe.ranks = recipe.ranks ? recipe.ranks : 2;
+    recipe.nodes = recipe.nodes ? recipe.nodes : 1;
     recipe.workloads = recipe.workloads ? recipe.workloads : HOST_WORKLOADS;
     recipe.window = recipe.window ? recipe.window : 16;
     recipe.memlock_bytes = recipe.memlock_bytes ? recipe.memlock_bytes : UINT64_MAX;
@@ -151,7 +156,7 @@ struct cluster *cluster_launch(struct recipe recipe)
 
 static void take_turn(struct cluster *cluster, struct node *node)
 {
-    if (node->mixer.count == 0)
+    if (node->mixer.count == 0 || node->frozen)
         return;
 
     const uint64_t turn = rng_below(&cluster->rng, node->mixer.count);

@@ -24,6 +24,7 @@ enum path {
 /* Zero stands for a default. */
 struct recipe {
     uint32_t ranks; /* 2 */
+    uint32_t nodes; /* 1; ranks are dealt out to them in turn */
     enum path path;
     uint32_t workloads; /* HOST_WORKLOADS */
     bool static_pinning;
@@ -43,6 +44,8 @@ struct node {
     struct fabric *fabric;
     struct sink sink;
     struct tally tally;
+    struct link_tally link_tallies[MAX_RANKS];
+    bool frozen; /* gets no turns */
     struct rig rig;
     struct mixer mixer;
     struct fault_plan faults;
@@ -63,7 +66,8 @@ struct cluster {
     struct error err;
     struct rng rng;
     struct net net;
-    struct node nodes[MAX_RANKS];
+    struct seat seats[MAX_RANKS];
+    struct node nodes[MAX_RANKS]; /* by rank */
     struct found *found;
     uint32_t found_count;
 };

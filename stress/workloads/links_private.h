@@ -1,0 +1,36 @@
+/* What links.c, which handles peers and messages, shares with links_leases.c. */
+#ifndef PGSTRESS_WORKLOADS_LINKS_PRIVATE_H
+#define PGSTRESS_WORKLOADS_LINKS_PRIVATE_H
+
+#include "stress/workloads/links.h"
+
+/* On shm, a post that finds the queue full still takes the peer's lock, and so slows the very work
+ * that would free it. So the peer is left alone until something completes or some turns have
+ * passed, and for a while no more is tried than its queue was seen to hold. */
+#define TURNS_WHEN_FULL 32
+#define COMPLETIONS_AT_DEPTH 64
+
+static inline bool links_is_full(const struct links *links, uint32_t peer)
+{
+    return links->turns < links->peers[peer].full_until;
+}
+
+static inline enum status links_note_if_full(struct links *links, uint32_t peer, enum status status)
+{
+    if (status == STATUS_BUSY && links->peers[peer].in_flight > 0)
+        links->peers[peer].full_until = links->turns + TURNS_WHEN_FULL;
+    return status;
+}
+
+/* Reports trouble with a peer once, and has no more to do with it. CLASS_NONE is for the kind of
+ * trouble that a peer's going away can cause too. */
+void links_report(struct links *links, uint32_t peer, enum workload_id workload,
+                  enum finding_class class, const char *detail);
+
+enum status links_add_transfers(struct links *links, struct error *err);
+void links_take_completion(struct links *links, const struct event *event);
+
+/* Closes the stranded sources that the fabric has done with, or all of them. */
+void links_close_remnants(struct links *links, bool all);
+
+#endif
