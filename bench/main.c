@@ -8,15 +8,22 @@
 
 #define EXIT_USAGE 2
 #define MAX_SECONDS 3600
+#define MAX_GIB 1e6
 
 static const struct baseline {
     const char *name;
     baseline_loop *loop;
     const char *provider;
+    bool takes_size;
 } baselines[] = {
-    {"memory", rewrite_memory, NULL},      {"puts-shm", put_pages, "shm"},
-    {"puts-tcp", put_pages, "tcp"},        {"atomics-shm", fetch_and_add, "shm"},
-    {"atomics-tcp", fetch_and_add, "tcp"}, {NULL, NULL, NULL},
+    {"memory", rewrite_memory, NULL, false},
+    {"puts-shm", put_pages, "shm", false},
+    {"puts-tcp", put_pages, "tcp", false},
+    {"atomics-shm", fetch_and_add, "shm", false},
+    {"atomics-tcp", fetch_and_add, "tcp", false},
+    {"fault", fault_in, NULL, true},
+    {"fault-write-read", fault_write_read, NULL, true},
+    {NULL, NULL, NULL, false},
 };
 
 static bool read_number(const char *text, double most, double *number)
@@ -29,31 +36,35 @@ static bool read_number(const char *text, double most, double *number)
 
 static int usage(void)
 {
-    fputs("usage: baseline NAME SECONDS [WINDOW]\n"
-          "A window of 0, or none, stands for the best one. Names:",
-          stderr);
     for (const struct baseline *baseline = baselines; baseline->name; baseline++)
-        fprintf(stderr, " %s", baseline->name);
-    fputs("\n", stderr);
+        fprintf(stderr, "usage: baseline %s %s\n", baseline->name,
+                baseline->takes_size ? "GIB" : "SECONDS [WINDOW]");
+    fputs("A window of 0, or none, stands for the best one.\n", stderr);
     return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)
 {
     const struct baseline *baseline = baselines;
-    double seconds = 0;
+    double amount = 0;
     double window = 0;
     struct result result;
 
-    if (argc < 3 || argc > 4 || !read_number(argv[2], MAX_SECONDS, &seconds) || seconds == 0 ||
-        (argc == 4 && !read_number(argv[3], UINT32_MAX, &window)))
+    if (argc < 3 || argc > 4)
         return usage();
     while (baseline->name && strcmp(baseline->name, argv[1]) != 0)
         baseline++;
-    if (!baseline->name)
+    if (!baseline->name ||
+        !read_number(argv[2], baseline->takes_size ? MAX_GIB : MAX_SECONDS, &amount) ||
+        amount == 0 || (argc == 4 && !read_number(argv[3], UINT32_MAX, &window)))
         return usage();
 
-    const struct request request = {baseline->provider, seconds, (uint32_t)window};
+    const struct request request = {
+        .provider = baseline->provider,
+        .seconds = baseline->takes_size ? MAX_SECONDS : amount,
+        .window = (uint32_t)window,
+        .bytes = baseline->takes_size ? (uint64_t)(amount * (1 << 30)) : 0,
+    };
     if (!pair_run(baseline->loop, &request, &result)) {
         fprintf(stderr, "baseline: %s did not finish\n", baseline->name);
         return EXIT_FAILURE;

@@ -12,8 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
-
 /* Past its own seconds and these, a side is taken to hang. */
 #define GRACE_SECONDS 60U
 
@@ -30,9 +28,9 @@ double now_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-void *map_segment(void)
+void *map_pages(uint64_t bytes)
 {
-    char *const mapped = mmap(NULL, SEGMENT_BYTES + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+    char *const mapped = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (mapped == MAP_FAILED) {
@@ -40,8 +38,15 @@ void *map_segment(void)
         return NULL;
     }
     char *const segment = mapped + -(uintptr_t)mapped % HUGE_PAGE_BYTES;
-    madvise(segment, SEGMENT_BYTES, MADV_HUGEPAGE);
-    return memset(segment, 0x5a, SEGMENT_BYTES);
+    madvise(segment, bytes, MADV_HUGEPAGE);
+    return segment;
+}
+
+void *map_segment(void)
+{
+    void *const segment = map_pages(SEGMENT_BYTES);
+
+    return segment ? memset(segment, 0x5a, SEGMENT_BYTES) : NULL;
 }
 
 void pair_meet(const struct pair *pair, void (*meanwhile)(void *), void *argument)
