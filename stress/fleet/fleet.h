@@ -11,14 +11,15 @@
 enum {
     FLEET_FORMAT = 1,
     MAX_FLEET_FINDINGS = 4096,
-    MAX_FLEET_SERIES = 512,      /* the worst rows have theirs */
+    MAX_FLEET_SERIES = 512, /* the worst rows have theirs */
+    MAX_FLEET_SERIES_BYTES = 16 << 20,
     MAX_FLEET_LINKS = 512 * 511, /* past that, each node's worst */
 };
 
 struct fleet;
 struct hostlist;
 
-/* Only a `detailed` fleet has series and healthy links. NULL if memory runs out. */
+/* Only a `detailed` fleet lists its links. NULL if memory runs out. */
 struct fleet *fleet_new(bool detailed);
 
 void fleet_free(struct fleet *fleet);
@@ -28,9 +29,19 @@ void fleet_free(struct fleet *fleet);
 enum status fleet_add(struct fleet *fleet, const json_t *report, const char *file,
                       struct error *err);
 
-/* `baseline` and `expected` may be NULL. The caller owns the document. */
-enum status fleet_judge(struct fleet *fleet, struct fleet *baseline,
+/* Notes a file that should have been a report, which keeps the fleet from passing. */
+void fleet_add_unreadable(struct fleet *fleet, const char *file, const char *cause);
+
+/* Notes a file in a folder that is plainly something else. */
+void fleet_pass_over(struct fleet *fleet, const char *file);
+
+/* Once for each fleet. `baseline`, an earlier document, and `expected` may be NULL. The caller owns
+ * the new document. */
+enum status fleet_judge(struct fleet *fleet, const json_t *baseline,
                         const struct hostlist *expected, json_t **document, struct error *err);
+
+/* Gives the rows that `report` is behind their series, while they fit in `*room_bytes` of text. */
+void fleet_attach_series(json_t *document, const json_t *report, size_t *room_bytes);
 
 /* The detailed document of one run's report. NULL if memory runs out. */
 json_t *fleet_of_report(const json_t *report);

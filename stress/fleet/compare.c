@@ -1,0 +1,362 @@
+/* Finds the slow among like runs. A device is held against the one in the same place on the other
+ * nodes, since the places within a node may differ by design. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "stress/base/text.h"
+#include "stress/base/util.h"
+#include "stress/fleet/judging.h"
+#include "stress/report/json.h"
+
+/* Sizes are alike up to this ratio, so that a node that has lost a DIMM stays in its group. */
+#define LIKE_SIZE_RATIO 1.3
+
+static const char *const size_names[SIZE_KIND_COUNT] = {"installed_bytes", "host_cap_bytes",
+                                                        "gpu_cap_bytes"};
+
+struct member {
+    struct row *row;
+    const struct digest *run;
+    size_t group; /* so far */
+    double size;  /* by which groups are being split */
+};
+
+struct entry {
+    const struct sample *sample;
+    const struct member *member;
+};
+
+struct comparison {
+    struct judging *judging;
+    double *values;         /* scratch, with room for each entry */
+    const json_t *baseline; /* the metric's, or NULL */
+};
+
+void row_add_outlier(struct judging *judging, struct row *row, const struct outlier *outlier)
+{
+    const double speed =
+        relative_speed(outlier->sample.value, outlier->median, outlier->sample.scale.unit);
+    size_t at = row->outlier_count;
+
+    if (!row->outliers)
+        row->outliers =
+            texts_allocate(&judging->fleet->texts, MAX_ROW_OUTLIERS + 1, sizeof *row->outliers);
+    if (!row->outliers)
+        return;
+    for (; at > 0; at--) {
+        const struct outlier *const other = &row->outliers[at - 1];
+
+        if (relative_speed(other->sample.value, other->median, other->sample.scale.unit) <= speed)
+            break;
+        row->outliers[at] = *other;
+    }
+    row->outliers[at] = *outlier;
+    row->outlier_count = min_u64(++row->outliers_total, MAX_ROW_OUTLIERS);
+}
+
+static int compare_keys(const struct digest *a, const struct digest *b)
+{
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    return a->hardware != b->hardware ? strcmp(a->hardware, b->hardware)
+                                      : strcmp(a->options, b->options);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *const a = left;
+    const struct member *const b = right;
+    const int keys = compare_keys(a->run, b->run);
+
+    if (keys != 0)
+        return keys;
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    return (a->size > b->size) - (a->size < b->size);
+}
+
+static bool sizes_are_alike(double a, double b)
+{
+    return fmax(a, b) <= fmin(a, b) * LIKE_SIZE_RATIO;
+}
+
+/* Sorts the members by group. A gap in any size parts a group; fixed steps would part twins. */
+static void form_groups(struct member *members, size_t count)
+{
+    for (enum size_kind kind = 0; kind < SIZE_KIND_COUNT; kind++) {
+        struct member before = {0};
+        size_t group = 0;
+
+        for (size_t i = 0; i < count; i++)
+            members[i].size = members[i].run->sizes[kind];
+        qsort(members, count, sizeof *members, compare_members);
+        for (size_t i = 0; i < count; i++) {
+            group += i > 0 && (compare_keys(before.run, members[i].run) != 0 ||
+                               before.group != members[i].group ||
+                               !sizes_are_alike(before.size, members[i].size));
+            before = members[i];
+            members[i].group = group;
+        }
+    }
+}
+
+static bool same_metric(const struct entry *a, const struct entry *b)
+{
+    return a->sample->metric == b->sample->metric && a->sample->scale.unit == b->sample->scale.unit;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *const a = left;
+    const struct entry *const b = right;
+
+    if (a->sample->metric != b->sample->metric)
+        return strverscmp(a->sample->metric, b->sample->metric);
+    if (!same_metric(a, b))
+        return a->sample->scale.unit - b->sample->scale.unit;
+    if (a->sample->device != b->sample->device)
+        return strverscmp(a->sample->device, b->sample->device);
+    return (a->member > b->member) - (a->member < b->member);
+}
+
+static struct spread spread_over(const struct comparison *comparison, const struct entry *entries,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        comparison->values[i] = entries[i].sample->value;
+    return spread_of(comparison->values, count);
+}
+
+/* Of a place, as the document has it. Too few have no spread to go by. */
+static struct spread spread_in(const json_t *place)
+{
+    return (struct spread){
+        amount_at(place, "median") > 0, .median = amount_at(place, "median"),
+        .deviation = amount_at(place, "count") >= MIN_PEERS ? amount_at(place, "spread") : 0};
+}
+
+static json_t *spread_json(const struct spread *spread, double limit)
+{
+    return json_pack("{sI sf sf sf sf so}", "count", (json_int_t)spread->count, "median",
+                     spread->median, "spread", spread->deviation, "min", spread->min, "max",
+                     spread->max, "limit", amount_json(limit));
+}
+
+static void keep_worst_rate(const struct entry *entry)
+{
+    const struct sample *const sample = entry->sample;
+    struct row *const row = entry->member->row;
+
+    if (entry->member->run->kind != RUN_BURN_IN)
+        return;
+    if (!row->rates)
+        row->rates = json_object();
+
+    const double worst = amount_at(row->rates, sample->metric);
+    if (worst == 0 || sample->value < worst)
+        PUT(row->rates, sample->metric, json_real(sample->value));
+}
+
+/* One metric of one place. `all` covers every place. */
+static json_t *judge_place(const struct comparison *comparison, const struct entry *entries,
+                           size_t count, const struct spread *all)
+{
+    const struct spread own = spread_over(comparison, entries, count);
+    const struct spread earlier = spread_in(
+        json_object_get(json_object_get(comparison->baseline, "devices"), entries->sample->device));
+    const struct spread *peers = NULL;
+    struct scale scale = entries->sample->scale;
+    size_t nodes = 0;
+    bool twins = true;
+
+    for (size_t i = 0; i < count; i++) {
+        nodes += i == 0 || entries[i].member != entries[i - 1].member;
+        twins &= entries[i].sample->twins;
+    }
+    if (nodes >= MIN_PEERS)
+        peers = &own;
+    else if (twins && all->count >= MIN_PEERS)
+        peers = all;
+
+    const double limit = peers ? slow_limit(peers, scale) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *const sample = entries[i].sample;
+        struct row *const row = entries[i].member->row;
+
+        keep_worst_rate(&entries[i]);
+        if (peers && is_past(sample->value, limit, scale.unit))
+            row_add_outlier(comparison->judging, row,
+                            &(struct outlier){*sample, peers->median, false});
+        else if (is_past(sample->value, slow_limit(&earlier, scale), scale.unit))
+            row_add_outlier(comparison->judging, row,
+                            &(struct outlier){*sample, earlier.median, true});
+    }
+    return spread_json(&own, limit);
+}
+
+static json_t *judge_metric(const struct comparison *comparison, const struct entry *entries,
+                            size_t count)
+{
+    const struct spread all = spread_over(comparison, entries, count);
+    const enum unit unit = entries->sample->scale.unit;
+    json_t *const metric =
+        json_pack("{so ss}", "name", json_text(entries->sample->metric), "unit", unit_name(unit));
+    json_t *const places = json_object();
+    double loosest = 0;
+
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && entries[end].sample->device == entries[first].sample->device)
+            end++;
+
+        json_t *const place = judge_place(comparison, entries + first, end - first, &all);
+        const double limit = amount_at(place, "limit");
+        if (limit > 0 && (loosest == 0 || is_past(limit, loosest, unit)))
+            loosest = limit;
+        PUT(places, entries[first].sample->device, place);
+    }
+    json_object_update_new(metric, spread_json(&all, loosest));
+    PUT(metric, "baseline", amount_json(amount_at(comparison->baseline, "median")));
+    PUT(metric, "devices", places);
+    return metric;
+}
+
+static const json_t *find_metric(const json_t *group, const struct sample *sample)
+{
+    const json_t *const metrics = json_object_get(group, "metrics");
+
+    for (size_t i = 0; i < json_array_size(metrics); i++) {
+        const json_t *const metric = json_array_get(metrics, i);
+
+        if (text_is(metric, "name", sample->metric) &&
+            text_is(metric, "unit", unit_name(sample->scale.unit)))
+            return metric;
+    }
+    return NULL;
+}
+
+static json_t *judge_group(struct judging *judging, const struct member *members, size_t count,
+                           const json_t *baseline)
+{
+    struct texts *const texts = &judging->fleet->texts;
+    json_t *const metrics = json_array();
+    size_t total = 0;
+
+    for (size_t i = 0; i < count; i++)
+        total += members[i].run->sample_count;
+
+    struct entry *const entries = texts_allocate(texts, total, sizeof *entries);
+    struct comparison comparison = {judging, texts_allocate(texts, total, sizeof(double)), NULL};
+    if (!entries || !comparison.values)
+        goto out;
+    for (size_t i = 0, filled = 0; i < count; i++) {
+        for (size_t j = 0; j < members[i].run->sample_count; j++)
+            entries[filled++] = (struct entry){&members[i].run->samples[j], &members[i]};
+    }
+    qsort(entries, total, sizeof *entries, compare_entries);
+    for (size_t first = 0, end = 1; first < total; first = end++) {
+        while (end < total && same_metric(&entries[first], &entries[end]))
+            end++;
+        comparison.baseline = find_metric(baseline, entries[first].sample);
+        json_array_append_new(metrics, judge_metric(&comparison, entries + first, end - first));
+    }
+out:
+    free(entries);
+    free(comparison.values);
+    return metrics;
+}
+
+static json_t *describe_group(struct texts *texts, const struct member *members, size_t count)
+{
+    const struct digest *const run = members->run;
+    double *const sizes = texts_allocate(texts, count, sizeof *sizes);
+    json_t *const group = json_pack("{ss so so sI}", "command", run_kind_name(run->kind),
+                                    "hardware", json_text(run->hardware), "options",
+                                    json_text(run->options), "nodes", (json_int_t)count);
+
+    for (enum size_kind kind = 0; kind < SIZE_KIND_COUNT && sizes; kind++) {
+        for (size_t i = 0; i < count; i++)
+            sizes[i] = members[i].run->sizes[kind];
+        PUT(group, size_names[kind], amount_json(spread_of(sizes, count).median));
+    }
+    free(sizes);
+    return group;
+}
+
+static const json_t *find_like_group(const json_t *baseline, const json_t *group)
+{
+    const json_t *const groups = json_object_get(baseline, "groups");
+
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *const other = json_array_get(groups, i);
+        bool alike = text_is(other, "command", text_at(group, "command")) &&
+                     text_is(other, "hardware", text_at(group, "hardware")) &&
+                     text_is(other, "options", text_at(group, "options"));
+
+        for (enum size_kind kind = 0; kind < SIZE_KIND_COUNT; kind++)
+            alike &= sizes_are_alike(amount_at(group, size_names[kind]),
+                                     amount_at(other, size_names[kind]));
+        if (alike)
+            return other;
+    }
+    return NULL;
+}
+
+/* Returns whether the baseline has its like. */
+static bool add_group(struct judging *judging, const struct member *members, size_t count,
+                      const json_t *baseline)
+{
+    json_t *const group = describe_group(&judging->fleet->texts, members, count);
+    const json_t *const earlier = find_like_group(baseline, group);
+
+    PUT(group, "metrics", judge_group(judging, members, count, earlier));
+    for (size_t i = 0; i < count; i++) {
+        struct row *const row = members[i].row;
+        const char *const kind = run_kind_name(members[i].run->kind);
+
+        if (members[i].run == row->run)
+            row->group = (int)json_array_size(judging->groups);
+        if (baseline && !earlier)
+            row_note(row, "the baseline has no %s of like hardware with like options", kind);
+        else if (!earlier && count < MIN_PEERS && judging->present > 2 * count)
+            row_note(row, "too few nodes have like hardware and options to judge its %s's speed",
+                     kind);
+    }
+    json_array_append_new(judging->groups, group);
+    return earlier;
+}
+
+/* A run that was cut short or met errors says nothing of speed. */
+static bool is_comparable(const struct digest *run, enum run_kind kind)
+{
+    return run && run->kind == kind && run->verdict == VERDICT_PASS && !run->drill;
+}
+
+void compare_rates(struct judging *judging, const json_t *baseline)
+{
+    struct member *const members =
+        texts_allocate(&judging->fleet->texts, 2 * judging->present, sizeof *members);
+    size_t count = 0;
+    bool matched = false;
+
+    if (!members)
+        return;
+    for (struct row *row = judging->rows; row < judging->rows + judging->present; row++) {
+        if (is_comparable(row->run, RUN_BURN_IN))
+            members[count++] = (struct member){row, row->run, 0, 0};
+        if (is_comparable(row->measured, RUN_MEASURE))
+            members[count++] = (struct member){row, row->measured, 0, 0};
+    }
+    form_groups(members, count);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && members[end].group == members[first].group)
+            end++;
+        matched |= add_group(judging, members + first, end - first, baseline);
+    }
+    if (baseline && !matched && count > 0) {
+        json_array_append_new(judging->gaps,
+                              json_string("nothing was compared with the baseline, which has no "
+                                          "passing run of like hardware with like options"));
+        judging->gap_verdict = judging->gap_verdict ? judging->gap_verdict : VERDICT_INCOMPLETE;
+    }
+    free(members);
+}

@@ -1,0 +1,131 @@
+/* What a fleet keeps of one node's run. */
+#ifndef PGSTRESS_FLEET_DIGEST_H
+#define PGSTRESS_FLEET_DIGEST_H
+
+#include "stress/fleet/fields.h"
+#include "stress/fleet/spread.h"
+#include "stress/report/verdict.h"
+
+enum {
+    MAX_NODE_LINKS = 512,
+    MAX_NODE_FLAWS = MAX_REAL_FINDINGS + MAX_INJECTED_FINDINGS,
+};
+
+/* Holds each text once, so that equal texts have equal addresses. */
+struct texts {
+    json_t *set;
+    bool starved; /* something could not be kept */
+};
+
+/* From the most telling to the least. */
+enum run_kind {
+    RUN_BURN_IN,
+    RUN_MEASURE,
+    RUN_INFO,
+    RUN_DRY,
+    RUN_KIND_COUNT
+};
+
+/* These differ a little between like nodes. */
+enum size_kind {
+    SIZE_INSTALLED,
+    SIZE_HOST_CAP,
+    SIZE_GPU_CAP,
+    SIZE_KIND_COUNT
+};
+
+struct sample {
+    const char *metric;
+    const char *device; /* "" for the node as a whole */
+    const char *pci;
+    double value;
+    struct scale scale;
+    bool twins; /* the node's other GPUs should reach the same */
+};
+
+enum link_figure {
+    LINK_RATE,
+    LINK_LATENCY,
+    LINK_FIGURE_COUNT
+};
+
+struct link {
+    const char *to;
+    float figures[LINK_FIGURE_COUNT]; /* 0: unknown */
+    float errors;
+};
+
+/* A finding of corruption. */
+struct flaw {
+    const char *device, *class, *workload;
+    uint64_t words[4]; /* named by `flaw_words` */
+    int32_t block;     /* -1: unknown */
+    uint8_t known;     /* one bit for each word */
+    bool injected;
+};
+
+extern const char *const flaw_words[4];
+
+/* Unknown text is "". All of it belongs to the fleet's `texts`. */
+struct digest {
+    const char *name, *run_id, *started, *file;
+    const char *reason, *part, *serial, *tested;
+    double started_at;
+    double seconds;
+    enum run_kind kind;
+    enum verdict verdict;
+    bool finished;
+    bool drill;
+    bool drain;   /* it failed, and not only by injected faults */
+    bool suspect; /* an end of a bad link or an undecided pair, and not by injection */
+    bool merged;  /* from a whole job's file */
+    bool hearsay; /* from a job's `blame`, which may be all that is left of the node */
+    json_t *view; /* its file's account of its job; NULL outside one */
+
+    const char *cpu;
+    double gpus; /* negative if unknown */
+    const char *hardware, *options;
+    double sizes[SIZE_KIND_COUNT];
+
+    size_t sample_count, link_count, flaw_count;
+    struct sample *samples;
+    struct link *links; /* that begin here, the worst first */
+    struct flaw *flaws;
+    struct spread link_spreads[LINK_FIGURE_COUNT]; /* over all its links, kept or not */
+    size_t links_total;
+    size_t flaws_total;
+};
+
+/* One node's entries in a report's arrays. */
+struct node_parts {
+    const json_t *node;
+    json_t *workers, *findings, *links, *measurements;
+};
+
+/* Long text is cut. */
+const char *texts_keep(struct texts *texts, const char *text);
+
+/* Like calloc, also for a count of 0. */
+void *texts_allocate(struct texts *texts, size_t count, size_t bytes);
+
+const char *run_kind_name(enum run_kind kind);
+
+/* Anything but `pass` and `fail` is incomplete. */
+enum verdict verdict_named(const char *name);
+
+/* False, with the `cause`, unless it is a report whose verdicts can be trusted. */
+bool report_is_sound(const json_t *report, struct error *cause);
+
+/* A digest of a sound report that names no node yet. */
+struct digest digest_of_run(struct texts *texts, const json_t *report, const char *file);
+
+void digest_add_node(struct digest *digest, struct texts *texts, const json_t *report,
+                     const struct node_parts *parts);
+
+/* The part of digest_add_node that is about speed: hardware, options, samples and links. */
+void digest_add_rates(struct digest *digest, struct texts *texts, const json_t *report,
+                      const struct node_parts *parts);
+
+void digest_release(struct digest *digest);
+
+#endif

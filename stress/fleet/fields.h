@@ -1,0 +1,47 @@
+/* Reading JSON that may hold anything, and the few habits of writing it. */
+#ifndef PGSTRESS_FLEET_FIELDS_H
+#define PGSTRESS_FLEET_FIELDS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define PUT(object, key, value) json_object_set_new((object), (key), (value))
+
+/* "" unless it is a string. */
+static inline const char *text_of(const json_t *value)
+{
+    const char *const text = json_string_value(value);
+
+    return text ? text : "";
+}
+
+static inline const char *text_at(const json_t *object, const char *key)
+{
+    return text_of(json_object_get(object, key));
+}
+
+static inline bool text_is(const json_t *object, const char *key, const char *text)
+{
+    return strcmp(text_at(object, key), text) == 0;
+}
+
+/* 0, for unknown, unless it is a positive number that sums and ratios of its like can hold. */
+static inline double amount_at(const json_t *object, const char *key)
+{
+    const double value = json_number_value(json_object_get(object, key));
+
+    return value > 1e-9 && value < 1e20 ? value : 0;
+}
+
+static inline bool true_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static inline json_t *amount_json(double amount)
+{
+    return amount > 0 ? json_real(amount) : json_null();
+}
+
+#endif

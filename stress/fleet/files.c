@@ -1,0 +1,325 @@
+#include "stress/fleet/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "stress/base/thread.h"
+#include "stress/fleet/fields.h"
+#include "stress/fleet/sift.h"
+#include "stress/report/json.h"
+
+#define MAX_READERS 8
+#define LARGE_BYTES (16 * MIB) /* larger files are read one at a time */
+#define HEAD_BYTES 4096
+#define DRAFTS ".pgstress-??????"
+
+struct input {
+    char *path;
+    struct stat about;
+    bool named;   /* on the command line */
+    bool doubted; /* in a folder, under a name that is not a report's */
+};
+
+struct reader {
+    struct fleet *fleet;
+    const struct reading_orders *orders;
+    struct input *inputs;
+    size_t count;
+    atomic_size_t next;
+    pthread_mutex_t large;
+    pthread_mutex_t lock; /* over the rest */
+    json_t *earlier;
+    enum status status;
+    struct error err;
+};
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_own_stream(const struct stat *about)
+{
+    struct stat stream;
+
+    return (fstat(STDOUT_FILENO, &stream) == 0 && same_file(&stream, about)) ||
+           (fstat(STDERR_FILENO, &stream) == 0 && same_file(&stream, about));
+}
+
+static enum status add_input(struct reader *reader, const FTSENT *entry, struct error *err)
+{
+    const bool named = entry->fts_level == FTS_ROOTLEVEL;
+
+    if (reader->count == MAX_REPORT_FILES)
+        return FAIL(err, STATUS_USAGE, "report: there are more files than the limit of %d",
+                    MAX_REPORT_FILES);
+    reader->inputs[reader->count] =
+        (struct input){strdup(entry->fts_path), *entry->fts_statp, named,
+                       !named && fnmatch("[!.]*.json", entry->fts_name, FNM_CASEFOLD) != 0};
+    return reader->inputs[reader->count++].path ? STATUS_OK : FAIL_NO_HEAP(err);
+}
+
+static void enter_folder(struct reader *reader, FTS *walk, FTSENT *entry)
+{
+    struct error cause;
+
+    /* Such as .snapshot, which would bring back what was deleted. */
+    if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.') {
+        fleet_pass_over(reader->fleet, entry->fts_path);
+        fts_set(walk, entry, FTS_SKIP);
+    } else if (entry->fts_level > MAX_FOLDER_DEPTH) {
+        error_format(&cause, "it is deeper than the limit of %d folders", MAX_FOLDER_DEPTH);
+        fleet_add_unreadable(reader->fleet, entry->fts_path, cause.text);
+        fts_set(walk, entry, FTS_SKIP);
+    }
+}
+
+static enum status visit(struct reader *reader, FTS *walk, FTSENT *entry, struct error *err)
+{
+    const bool found = entry->fts_level > FTS_ROOTLEVEL;
+
+    if (entry->fts_info == FTS_DP || entry->fts_info == FTS_DC ||
+        fnmatch(DRAFTS, entry->fts_name, 0) == 0)
+        return STATUS_OK;
+    if (entry->fts_info == FTS_D)
+        enter_folder(reader, walk, entry);
+    else if (entry->fts_info == FTS_SLNONE)
+        fleet_add_unreadable(reader->fleet, entry->fts_path, "it is a link to nothing");
+    else if (entry->fts_info != FTS_F && entry->fts_info != FTS_DEFAULT)
+        fleet_add_unreadable(reader->fleet, entry->fts_path, strerror(entry->fts_errno));
+    else if (!found || !is_own_stream(entry->fts_statp))
+        return add_input(reader, entry, err);
+    return STATUS_OK;
+}
+
+static enum status find_inputs(struct reader *reader, const char *path, struct error *err)
+{
+    char *const roots[] = {strdup(path), NULL};
+    FTS *const walk = roots[0] ? fts_open(roots, FTS_LOGICAL, NULL) : NULL;
+    enum status status = STATUS_OK;
+
+    while (walk && status == STATUS_OK) {
+        errno = 0;
+
+        FTSENT *const entry = fts_read(walk);
+        if (!entry)
+            break;
+        status = visit(reader, walk, entry, err);
+    }
+    if (status == STATUS_OK && errno != 0)
+        fleet_add_unreadable(reader->fleet, *path ? path : "''", strerror(errno));
+    if (walk)
+        fts_close(walk);
+    free(roots[0]);
+    return status;
+}
+
+/* By file, and among its names the least doubted first. */
+static int compare_inputs(const void *left, const void *right)
+{
+    const struct input *const a = left;
+    const struct input *const b = right;
+
+    if (a->about.st_dev != b->about.st_dev)
+        return a->about.st_dev < b->about.st_dev ? -1 : 1;
+    if (a->about.st_ino != b->about.st_ino)
+        return a->about.st_ino < b->about.st_ino ? -1 : 1;
+    if (a->named != b->named || a->doubted != b->doubted)
+        return (b->named - b->doubted) - (a->named - a->doubted);
+    return strcmp(a->path, b->path);
+}
+
+/* Up to `most` bytes and a NUL; with `whole`, no file that has more. NULL, with the `cause`. */
+static char *read_text(const char *path, size_t most, bool whole, size_t *length,
+                       struct error *cause)
+{
+    struct stat about = {0};
+    /* Opening a device may set it going. A pipe could still take the file's place in between. */
+    const bool regular = stat(path, &about) != 0 || S_ISREG(about.st_mode);
+    const int file = regular ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    char *text = NULL;
+    ssize_t got = 0;
+
+    if (regular && (file < 0 || fstat(file, &about) != 0))
+        error_format(cause, "%s", strerror(errno));
+    else if (!S_ISREG(about.st_mode))
+        error_format(cause, "it is a %s, not a regular file",
+                     S_ISFIFO(about.st_mode) ? "pipe" : "device or socket");
+    else if (whole && (size_t)about.st_size > most)
+        error_format(cause, "it is larger than the limit of %d MiB", MAX_REPORT_MIB);
+    else if (!(text = malloc(min_u64((size_t)about.st_size, most) + 1)))
+        error_format(cause, "there is no memory to read it into");
+    most = min_u64((size_t)about.st_size, most);
+    for (*length = 0; text && *length < most; *length += (size_t)got) {
+        got = read(file, text + *length, most - *length);
+        if (got <= 0)
+            break;
+    }
+    if (got < 0) {
+        error_format(cause, "%s", strerror(errno));
+        free(text);
+        text = NULL;
+    }
+    if (text)
+        text[*length] = '\0';
+    if (file >= 0)
+        close(file);
+    return text;
+}
+
+/* Logs and pages lie beside reports, but a report may have any name. */
+static bool is_plainly_no_report(const char *path)
+{
+    struct error cause;
+    size_t length = 0;
+    char *const head = read_text(path, HEAD_BYTES, false, &length, &cause);
+    const bool other = head && (*sift_start(head) != '{' ||
+                                (!strstr(head, "\"format\"") && !strstr(head, "\"findings\"")));
+
+    free(head);
+    return other;
+}
+
+static json_t *load(const char *path, bool with_series, struct error *cause)
+{
+    size_t length = 0;
+    char *const text = read_text(path, MAX_REPORT_MIB * MIB, true, &length, cause);
+    json_t *const report = text ? sift_report(text, length, with_series, cause) : NULL;
+
+    free(text);
+    return report;
+}
+
+static bool is_output(const struct reader *reader, const struct input *input)
+{
+    for (size_t i = 0; i < reader->orders->output_count; i++) {
+        if (same_file(&reader->orders->outputs[i], &input->about))
+            return true;
+    }
+    return false;
+}
+
+static enum status read_input(struct reader *reader, const struct input *input, struct error *err)
+{
+    const bool other = input->doubted && is_plainly_no_report(input->path);
+    struct error cause = {""};
+    json_t *const report = other ? NULL : load(input->path, false, &cause);
+    const bool document =
+        json_object_get(report, "fleet_format") && json_object_get(report, "rows");
+    enum status status = STATUS_OK;
+
+    if (is_output(reader, input) && (input->named || !(other || document)))
+        status =
+            FAIL(err, STATUS_USAGE, "report: %.200s is both an input and an output", input->path);
+    else if (other || document)
+        fleet_pass_over(reader->fleet, input->path);
+    else if (report)
+        status = fleet_add(reader->fleet, report, input->path, err);
+    else
+        fleet_add_unreadable(reader->fleet, input->path, cause.text);
+
+    pthread_mutex_lock(&reader->lock);
+    if (document && input->named && !reader->earlier)
+        reader->earlier = json_incref(report);
+    pthread_mutex_unlock(&reader->lock);
+    json_decref(report);
+    return status;
+}
+
+static void *read_inputs(void *argument)
+{
+    struct reader *const reader = argument;
+
+    for (size_t i; (i = reader->next++) < reader->count;) {
+        const struct input *const input = &reader->inputs[i];
+        const bool large = (uint64_t)input->about.st_size > LARGE_BYTES;
+        struct error err;
+
+        if (i > 0 && same_file(&input[-1].about, &input->about))
+            continue;
+        if (large)
+            pthread_mutex_lock(&reader->large);
+
+        const enum status status = read_input(reader, input, &err);
+        if (large)
+            pthread_mutex_unlock(&reader->large);
+        if (status == STATUS_OK)
+            continue;
+        pthread_mutex_lock(&reader->lock);
+        reader->status = status;
+        reader->err = err;
+        reader->next = reader->count;
+        pthread_mutex_unlock(&reader->lock);
+    }
+    return NULL;
+}
+
+/* This thread reads too, so one that cannot be started only costs time. */
+static void read_in_threads(struct reader *reader)
+{
+    pthread_t threads[MAX_READERS];
+    cpu_set_t cpus;
+    const int usable =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_READERS;
+    const size_t wanted = min_u64(min_u64((size_t)usable, MAX_READERS), reader->count);
+    size_t started = 0;
+    struct error ignored;
+
+    while (started + 1 < wanted &&
+           thread_start(&threads[started], read_inputs, reader, &ignored) == STATUS_OK)
+        started++;
+    read_inputs(reader);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
+
+enum status fleet_read(struct fleet *fleet, const struct reading_orders *orders, json_t **earlier,
+                       struct error *err)
+{
+    struct reader reader = {fleet, orders, calloc(MAX_REPORT_FILES, sizeof(struct input)),
+                            .large = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+    if (!reader.inputs)
+        return FAIL_NO_HEAP(err);
+    for (size_t i = 0; i < orders->path_count && reader.status == STATUS_OK; i++)
+        reader.status = find_inputs(&reader, orders->paths[i], &reader.err);
+    if (reader.status == STATUS_OK) {
+        qsort(reader.inputs, reader.count, sizeof *reader.inputs, compare_inputs);
+        read_in_threads(&reader);
+    }
+    for (size_t i = 0; i < reader.count; i++)
+        free(reader.inputs[i].path);
+    free(reader.inputs);
+    if (earlier)
+        *earlier = json_incref(reader.earlier);
+    json_decref(reader.earlier);
+    *err = reader.err;
+    return reader.status;
+}
+
+void fleet_read_series(json_t *document)
+{
+    const json_t *const rows = json_object_get(document, "rows");
+    json_t *const done = json_object();
+    size_t room_bytes = MAX_FLEET_SERIES_BYTES;
+
+    for (size_t i = 0; i < min_u64(json_array_size(rows), MAX_FLEET_SERIES); i++) {
+        const char *const path = text_at(json_array_get(rows, i), "file");
+        struct error cause;
+
+        if (!*path || json_object_get(done, path))
+            continue;
+        PUT(done, path, json_null());
+
+        json_t *const report = load(path, true, &cause);
+        fleet_attach_series(document, report, &room_bytes);
+        json_decref(report);
+    }
+    json_decref(done);
+}

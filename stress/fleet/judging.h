@@ -1,0 +1,83 @@
+/* The steps from digests to the document, and what they share. */
+#ifndef PGSTRESS_FLEET_JUDGING_H
+#define PGSTRESS_FLEET_JUDGING_H
+
+#include <pthread.h>
+
+#include "stress/fleet/digest.h"
+#include "stress/fleet/fleet.h"
+
+enum {
+    MAX_ROW_OUTLIERS = 16
+};
+
+struct fleet {
+    pthread_mutex_t lock;
+    struct texts texts;
+    bool detailed;
+    size_t reports;
+    size_t count;
+    size_t capacity;
+    struct digest *digests;
+    json_t *jobs;
+    json_t *unreadable;  /* causes, by file */
+    json_t *passed_over; /* files, as keys */
+};
+
+struct outlier {
+    struct sample sample;
+    double median;
+    bool against_baseline;
+};
+
+struct row {
+    const char *name;
+    const struct digest *run;      /* that gives the verdict; NULL if the node is missing */
+    const struct digest *measured; /* its latest `measure` */
+    const struct digest *earlier;  /* a failure that `run` has replaced */
+    json_t *notes;
+    json_t *rates;
+    int group;            /* of `run`; -1 if it was not compared */
+    size_t outlier_count; /* listed */
+    size_t outliers_total;
+    struct outlier *outliers; /* the worst first */
+};
+
+struct judging {
+    struct fleet *fleet;
+    size_t row_count;
+    struct row *rows; /* those with a run come first, by name */
+    size_t present;   /* how many have one */
+    json_t *blame, *groups, *slow_links;
+    json_t *gaps; /* sentences; each keeps the fleet from passing */
+    enum verdict gap_verdict;
+};
+
+/* Adds a zeroed digest. NULL if memory runs out. */
+struct digest *fleet_append(struct fleet *fleet);
+
+/* Makes the rows, and finds the blame that still stands. */
+void choose_runs(struct judging *judging, const struct hostlist *expected);
+
+/* NULL if that node has no run. */
+struct row *find_row(const struct judging *judging, const char *name);
+
+void row_note(struct row *row, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void row_add_outlier(struct judging *judging, struct row *row, const struct outlier *outlier);
+
+/* Groups like runs, and finds the slow among them. */
+void compare_rates(struct judging *judging, const json_t *baseline);
+
+/* After compare_rates. */
+void compare_links(struct judging *judging);
+
+/* Notes hardware that differs from most nodes'. */
+void compare_hardware(struct judging *judging);
+
+json_t *links_json(const struct judging *judging);
+
+/* Reorders the rows, so it comes last. */
+json_t *document_of(struct judging *judging);
+
+#endif

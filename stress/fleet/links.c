@@ -1,0 +1,190 @@
+/* The links between nodes: which are slow, whose fault that is, and the list for the page. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "stress/base/util.h"
+#include "stress/fleet/judging.h"
+#include "stress/report/json.h"
+
+#define MAX_SLOW_LINKS 1024
+
+/* Wide, since a pair meets only briefly, and some are more switches apart than others. */
+static const struct {
+    const char *name;
+    struct scale scale;
+} figures[LINK_FIGURE_COUNT] = {
+    [LINK_RATE] = {"link rate", {UNIT_BYTES, 50}},
+    [LINK_LATENCY] = {"link latency", {UNIT_MICROSECONDS, 75}},
+};
+
+/* One figure of the links within one group. */
+struct survey {
+    struct judging *judging;
+    int group;
+    enum link_figure figure;
+    struct spread usual;
+    double limit;
+    struct ends {
+        size_t links; /* in either direction */
+        size_t slow;
+        double slow_sum;
+    } * ends; /* by row */
+};
+
+typedef void link_visitor(struct survey *survey, struct row *from, struct row *to, double value);
+
+/* From each node's own median and spread, since not all of its links are kept. */
+static void find_usual(struct survey *survey, double *values)
+{
+    const struct judging *const judging = survey->judging;
+    double *const deviations = values + judging->present;
+    size_t count = 0;
+
+    for (size_t i = 0; i < judging->present; i++) {
+        const struct spread *const own = &judging->rows[i].run->link_spreads[survey->figure];
+
+        if (judging->rows[i].group == survey->group && own->count > 0) {
+            values[count] = own->median;
+            deviations[count++] = own->deviation;
+        }
+    }
+    survey->usual = spread_of(values, count);
+    /* Among three nodes, one slow link moves the medians of two. */
+    survey->usual.deviation = fmax(survey->usual.deviation, spread_of(deviations, count).median);
+    survey->limit =
+        count > MIN_PEERS ? slow_limit(&survey->usual, figures[survey->figure].scale) : 0;
+}
+
+static void visit_links(struct survey *survey, link_visitor *visit)
+{
+    const struct judging *const judging = survey->judging;
+
+    for (struct row *from = judging->rows; from < judging->rows + judging->present; from++) {
+        for (size_t i = 0; i < from->run->link_count && from->group == survey->group; i++) {
+            const struct link *const link = &from->run->links[i];
+            struct row *const to = find_row(judging, link->to);
+
+            /* A link to a node that failed, or has run since, tells nothing of these two. */
+            if (to && to->group == from->group && to->run->run_id == from->run->run_id &&
+                link->figures[survey->figure] > 0)
+                visit(survey, from, to, link->figures[survey->figure]);
+        }
+    }
+}
+
+static bool is_slow(const struct survey *survey, double value)
+{
+    return is_past(value, survey->limit, figures[survey->figure].scale.unit);
+}
+
+static struct ends *ends_of(const struct survey *survey, const struct row *row)
+{
+    return &survey->ends[row - survey->judging->rows];
+}
+
+static void count_link(struct survey *survey, struct row *from, struct row *to, double value)
+{
+    struct ends *const both[] = {ends_of(survey, from), ends_of(survey, to)};
+
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        both[i]->links++;
+        both[i]->slow += is_slow(survey, value);
+        both[i]->slow_sum += is_slow(survey, value) ? value : 0;
+    }
+}
+
+/* Slow with several partners, and on most of what it sends or of what it receives. */
+static bool is_slow_node(const struct survey *survey, const struct row *row)
+{
+    const struct ends *const ends = ends_of(survey, row);
+
+    return ends->slow > 2 && 4 * ends->slow > ends->links;
+}
+
+static void add_outlier(const struct survey *survey, struct row *row, const char *part,
+                        double value)
+{
+    const struct sample sample = {figures[survey->figure].name,  part, "", value,
+                                  figures[survey->figure].scale, false};
+
+    row_add_outlier(survey->judging, row, &(struct outlier){sample, survey->usual.median, false});
+}
+
+static void blame_link(struct survey *survey, struct row *from, struct row *to, double value)
+{
+    struct judging *const judging = survey->judging;
+    char part[2 * NODE_NAME_BYTES + 8];
+
+    if (!is_slow(survey, value) || is_slow_node(survey, from) || is_slow_node(survey, to))
+        return;
+    snprintf(part, sizeof part, "%s -> %s", from->name, to->name);
+    add_outlier(survey, from, texts_keep(&judging->fleet->texts, part), value);
+    add_outlier(survey, to, texts_keep(&judging->fleet->texts, part), value);
+    if (json_array_size(judging->slow_links) < MAX_SLOW_LINKS)
+        json_array_append_new(judging->slow_links,
+                              json_pack("{ss ss ss ss sf sf}", "from", from->name, "to", to->name,
+                                        "metric", figures[survey->figure].name, "unit",
+                                        unit_name(figures[survey->figure].scale.unit), "value",
+                                        value, "median", survey->usual.median));
+}
+
+static void judge_links(struct survey *survey)
+{
+    const struct judging *const judging = survey->judging;
+
+    memset(survey->ends, 0, judging->present * sizeof *survey->ends);
+    visit_links(survey, count_link);
+    visit_links(survey, blame_link);
+    for (size_t i = 0; i < judging->present; i++) {
+        if (is_slow_node(survey, &judging->rows[i]))
+            add_outlier(survey, &judging->rows[i], "network",
+                        survey->ends[i].slow_sum / (double)survey->ends[i].slow);
+    }
+}
+
+void compare_links(struct judging *judging)
+{
+    struct texts *const texts = &judging->fleet->texts;
+    double *const values = texts_allocate(texts, 2 * judging->present, sizeof *values);
+    struct ends *const ends = texts_allocate(texts, judging->present, sizeof *ends);
+
+    for (size_t i = 0; i < json_array_size(judging->groups) && values && ends; i++) {
+        for (enum link_figure figure = 0; figure < LINK_FIGURE_COUNT; figure++) {
+            struct survey survey = {judging, (int)i, figure, .ends = ends};
+
+            find_usual(&survey, values);
+            if (survey.limit > 0)
+                judge_links(&survey);
+        }
+    }
+    free(values);
+    free(ends);
+}
+
+json_t *links_json(const struct judging *judging)
+{
+    json_t *const nodes = json_array();
+    json_t *const list = json_array();
+    size_t total = 0;
+
+    for (size_t i = 0; i < judging->present; i++)
+        total += judging->rows[i].run->links_total;
+    for (size_t i = 0; i < judging->present && total > 0 && judging->fleet->detailed; i++) {
+        const struct digest *const run = judging->rows[i].run;
+        const size_t share = total > MAX_FLEET_LINKS ? MAX_FLEET_LINKS / judging->present : total;
+
+        json_array_append_new(nodes, json_text(run->name));
+        for (size_t j = 0; j < min_u64(run->link_count, share); j++) {
+            const struct link *const link = &run->links[j];
+            const struct row *const to = find_row(judging, link->to);
+
+            if (to)
+                json_array_append_new(list, json_pack("[I I o o I]", (json_int_t)i,
+                                                      (json_int_t)(to - judging->rows),
+                                                      amount_json(link->figures[LINK_RATE]),
+                                                      amount_json(link->figures[LINK_LATENCY]),
+                                                      (json_int_t)fmin(link->errors, 1e18)));
+        }
+    }
+    return json_pack("{sI so so}", "total", (json_int_t)total, "nodes", nodes, "list", list);
+}

@@ -1,0 +1,23 @@
+/* Parses a saved report within limits. Most of a report is of no use in judging a fleet, and
+ * building it would take nine tenths of the time, so it is cut out before Jansson sees the rest. */
+#ifndef PGSTRESS_FLEET_SIFT_H
+#define PGSTRESS_FLEET_SIFT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "stress/base/status.h"
+
+enum {
+    MAX_REPORT_DEPTH = 32,
+    MAX_REPORT_VALUES = 8000000, /* of those that are kept */
+};
+
+/* Overwrites `text`, which has a NUL after its `length` bytes. Every number comes back as a real.
+ * NULL, with the `cause`, if it is not one JSON value within the limits. */
+json_t *sift_report(char *text, size_t length, bool with_series, struct error *cause);
+
+/* Past a byte order mark and white space. */
+const char *sift_start(const char *text);
+
+#endif

@@ -1,0 +1,83 @@
+#include "stress/fleet/spread.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stress/base/text.h"
+
+#define MAD_TO_SIGMA 1.4826
+
+/* A fleet of 5,000 makes some 200,000 comparisons, of which 4 sigma would fail six by chance. */
+#define SIGMAS 5.0
+
+static int compare_values(const void *left, const void *right)
+{
+    const double a = *(const double *)left;
+    const double b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+static double sort_for_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_values);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+struct spread spread_of(double *values, size_t count)
+{
+    struct spread spread = {.count = count};
+
+    if (count == 0)
+        return spread;
+    spread.median = sort_for_median(values, count);
+    spread.min = values[0];
+    spread.max = values[count - 1];
+    for (size_t i = 0; i < count; i++)
+        values[i] = fabs(values[i] - spread.median);
+    spread.deviation = MAD_TO_SIGMA * sort_for_median(values, count);
+    return spread;
+}
+
+double slow_limit(const struct spread *spread, struct scale scale)
+{
+    if (spread->count == 0)
+        return 0;
+
+    /* Noise multiplies, so it is taken as a ratio: then a noisy fleet still has a limit. */
+    const double speed = fmin(1 - scale.floor_percent / 100.0,
+                              exp(-SIGMAS * fmin(1, spread->deviation / spread->median)));
+    return scale.unit == UNIT_MICROSECONDS ? spread->median / speed : spread->median * speed;
+}
+
+double relative_speed(double value, double other, enum unit unit)
+{
+    return unit == UNIT_MICROSECONDS ? other / value : value / other;
+}
+
+bool is_past(double value, double limit, enum unit unit)
+{
+    return limit > 0 && (unit == UNIT_MICROSECONDS ? value > limit : value < limit);
+}
+
+const char *unit_name(enum unit unit)
+{
+    static const char *const names[] = {"B/s", "ops/s", "us"};
+
+    return names[unit];
+}
+
+struct shown show_rate(double value, const char *unit)
+{
+    struct shown shown = {""};
+
+    if (strcmp(unit, unit_name(UNIT_BYTES)) == 0)
+        text_append(shown.text, sizeof shown.text, "%s/s",
+                    show_size((uint64_t)fmin(value, 1e18)).text);
+    else if (strcmp(unit, unit_name(UNIT_OPS)) == 0)
+        text_append(shown.text, sizeof shown.text, "%s/s", show_count(value).text);
+    else
+        text_append(shown.text, sizeof shown.text, "%.*f µs", value < 100 ? 2 : 0, value);
+    return shown;
+}

@@ -1,0 +1,51 @@
+/* Robust statistics, and the one rule for what is slow. */
+#ifndef PGSTRESS_FLEET_SPREAD_H
+#define PGSTRESS_FLEET_SPREAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "stress/base/units.h"
+
+enum {
+    MIN_PEERS = 3 /* fewer have no majority */
+};
+
+enum unit {
+    UNIT_BYTES,
+    UNIT_OPS,
+    UNIT_MICROSECONDS,
+};
+
+struct scale {
+    uint8_t unit;
+    uint8_t floor_percent; /* a smaller loss of speed is never slow */
+};
+
+struct spread {
+    size_t count;
+    double min;
+    double median;
+    double max;
+    double deviation; /* the median absolute deviation, scaled to a normal distribution's sigma */
+};
+
+/* Overwrites `values`. All zeros if there are none. */
+struct spread spread_of(double *values, size_t count);
+
+/* The value past which one is slow; 0 if none is. */
+double slow_limit(const struct spread *spread, struct scale scale);
+
+/* How fast `value` is beside `other`: below 1 is slower. */
+double relative_speed(double value, double other, enum unit unit);
+
+/* Never past a `limit` of 0. */
+bool is_past(double value, double limit, enum unit unit);
+
+/* "B/s", "ops/s" or "us" */
+const char *unit_name(enum unit unit);
+
+struct shown show_rate(double value, const char *unit);
+
+#endif
