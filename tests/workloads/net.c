@@ -21,6 +21,7 @@ struct endpoint {
     struct net *net;
     uint32_t rank;
     uint64_t locked_bytes;
+    bool forgot[MAX_RANKS];
     struct entry *entries;
     struct packet *packets; /* those that this rank's progress moves next */
 };
@@ -59,12 +60,19 @@ static enum status net_enroll(struct fabric *fabric, const struct range *range, 
     return STATUS_OK;
 }
 
-static struct entry *entry_of(const struct endpoint *self, uint64_t key)
+static struct entry *find_entry(const struct endpoint *self, uint64_t key)
 {
     struct entry *entry = self->entries;
 
     while (entry && entry->region.key != key)
         entry = entry->next;
+    return entry;
+}
+
+static struct entry *entry_of(const struct endpoint *self, uint64_t key)
+{
+    struct entry *const entry = find_entry(self, key);
+
     if (!entry)
         ck_abort_msg("rank %u has no region with this key", self->rank);
     return entry;
@@ -102,6 +110,7 @@ static void forward(struct net *net, struct packet *packet, enum leg leg)
 static enum status dispatch(struct endpoint *self, uint32_t peer, struct op *op,
                             const void *message, struct error *err)
 {
+    REQUIRE(!self->forgot[peer], "rank %u was forgotten", peer);
     if (rng_below(&self->net->rng, FULL_EVERY) == 0)
         return STATUS_BUSY;
 
@@ -166,6 +175,10 @@ static void arrive(const struct endpoint *self, struct packet *packet)
 {
     const struct op *const op = packet->op;
 
+    if (op && self->forgot[packet->from] && !find_entry(self, op->remote.key)) {
+        packet->fails = true;
+        return;
+    }
     if (op) {
         const struct region *const region = &entry_of(self, op->remote.key)->region;
         const struct range *const local = &op->local_region->range;
@@ -208,6 +221,12 @@ static void move(struct endpoint *self, struct packet *packet, struct events *ev
     free(packet);
 }
 
+static bool is_held_up(const struct net *net, const struct packet *packet)
+{
+    return (packet->leg == LEG_ARRIVING && net->cut[packet->from][packet->to]) ||
+           (packet->leg == LEG_RETURNING && !packet->fails && net->cut[packet->to][packet->from]);
+}
+
 static enum status net_progress(struct fabric *fabric, struct events *events, struct error *err)
 {
     struct endpoint *const self = endpoint_of(fabric);
@@ -220,7 +239,8 @@ static enum status net_progress(struct fabric *fabric, struct events *events, st
 
         rest = packet->next;
         /* A meddler may ask for two events. */
-        if (packet->wait == 0 && events->count + 2 <= FABRIC_MAX_EVENTS) {
+        if (packet->wait == 0 && !is_held_up(self->net, packet) &&
+            events->count + 2 <= FABRIC_MAX_EVENTS) {
             move(self, packet, events);
             continue;
         }
@@ -229,6 +249,28 @@ static enum status net_progress(struct fabric *fabric, struct events *events, st
         self->packets = packet;
     }
     return STATUS_OK;
+}
+
+static void net_forget(struct fabric *fabric, uint32_t rank)
+{
+    struct endpoint *const self = endpoint_of(fabric);
+    struct endpoint *const peer = self->net->endpoints[rank];
+
+    REQUIRE(!self->forgot[rank], "rank %u was forgotten twice", rank);
+    self->forgot[rank] = true;
+    if (!self->net->cancels || !peer)
+        return;
+    for (struct packet **link = &peer->packets; *link;) {
+        struct packet *const packet = *link;
+
+        if (packet->op && packet->from == self->rank && packet->leg == LEG_ARRIVING) {
+            *link = packet->next;
+            packet->fails = true;
+            forward(self->net, packet, LEG_RETURNING);
+        } else {
+            link = &packet->next;
+        }
+    }
 }
 
 static void drop_packets(struct endpoint *holder, const struct endpoint *closing)
@@ -271,6 +313,7 @@ struct fabric *net_open(struct net *net, uint32_t rank, struct pulse *pulse)
         .send = net_send,
         .post = net_post,
         .progress = net_progress,
+        .forget = net_forget,
         .close = net_close,
     };
     struct endpoint *const self = malloc(sizeof *self);

@@ -1,7 +1,7 @@
 /* A fabric in memory that takes every liberty fabric.h allows: queues are full now and then, all is
  * late and out of order, a put reads its source only as it lands, and nothing moves unless both
  * ends call `progress`. A bad key, an access out of range or a release of a region in use fails the
- * test.
+ * test, and so does traffic to a peer that was forgotten. Only such a peer's keys may be dead.
  */
 #ifndef PGSTRESS_TESTS_WORKLOADS_NET_H
 #define PGSTRESS_TESTS_WORKLOADS_NET_H
@@ -15,7 +15,7 @@
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
 
 enum {
-    MAX_RANKS = 8
+    MAX_RANKS = 16
 };
 
 enum leg {
@@ -46,9 +46,11 @@ struct net {
     struct rng rng;
     bool reaches_devices; /* registers the opaque device's memory */
     bool stalls_together;
-    uint64_t memlock_bytes; /* to lock more on one rank fails the test */
-    uint64_t enrolls;       /* asked for, by all ranks */
-    uint64_t refuse_from;   /* refuse those with these numbers, counted from 1 */
+    bool cancels; /* to forget a peer fails the operations that have yet to reach it */
+    bool cut[MAX_RANKS][MAX_RANKS]; /* from, to: all waits until it is mended */
+    uint64_t memlock_bytes;         /* to lock more on one rank fails the test */
+    uint64_t enrolls;               /* asked for, by all ranks */
+    uint64_t refuse_from;           /* refuse those with these numbers, counted from 1 */
     uint64_t refuse_to;
     /* Optional: runs in place of packet_apply. */
     void (*meddle)(void *context, struct packet *packet);

@@ -11,6 +11,7 @@ static const struct recipe recipes[] = {
     {.ranks = 2, .cap_bytes = 16 * MIB, .window = 256},
     {.ranks = 3, .window = 1},
     {.ranks = 8},
+    {.ranks = 5, .nodes = 3},
     {.ranks = 2, .static_pinning = true},
     {.ranks = 3, .static_pinning = true, .memlock_bytes = 64 * KIB, .put_bytes = 4096},
     {.ranks = 3, .memlock_bytes = 64 * KIB},
@@ -93,13 +94,18 @@ END_TEST
 
 START_TEST(the_mixer_gives_each_workload_turns)
 {
-    struct cluster *const cluster = cluster_launch((struct recipe){.ranks = 1});
-    struct mixer *const mixer = &cluster->nodes[0].mixer;
+    struct cluster *const cluster =
+        cluster_launch((struct recipe){.ranks = (uint32_t)_i, .nodes = (uint32_t)_i});
+    struct mixer *const first = &cluster->nodes[0].mixer;
+    struct mixer *const last = &cluster->nodes[_i - 1].mixer;
 
-    ck_assert(!mixer_drained(mixer));
-    mixer_stop(mixer);
-    while (!mixer_drained(mixer))
-        MUST(cluster, mixer_run_slice(mixer, &cluster->err));
+    ck_assert(!mixer_drained(first));
+    mixer_stop(first);
+    mixer_stop(last);
+    while (!mixer_drained(first) || !mixer_drained(last)) {
+        MUST(cluster, mixer_run_slice(first, &cluster->err));
+        MUST(cluster, mixer_run_slice(last, &cluster->err));
+    }
     cluster_finish(cluster);
     cluster_expect_pass(cluster);
     cluster_close(cluster);
@@ -149,7 +155,7 @@ void add_tests(TCase *tests)
                         COUNT_OF(recipes));
     tcase_add_loop_test(tests, any_choice_of_workloads_does_checked_work_in_a_run_of_no_length, 1,
                         HOST_WORKLOADS + 1);
-    tcase_add_test(tests, the_mixer_gives_each_workload_turns);
+    tcase_add_loop_test(tests, the_mixer_gives_each_workload_turns, 1, 3);
     tcase_add_loop_test(tests, any_one_allocation_may_be_refused, 1, REFUSALS_IN_TURN + 1);
     tcase_add_loop_test(tests, any_registration_may_be_refused_once_or_for_a_while, 0, 8 * 12);
 }

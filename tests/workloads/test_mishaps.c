@@ -29,6 +29,7 @@ struct trap {
     uint64_t width;
     const struct message *like; /* for a message: its workload and verb */
     uint64_t spared;
+    bool remote; /* not a rank's atomics on its own word */
     bool sprung;
     uint32_t from;
     uint32_t to;
@@ -49,7 +50,8 @@ static bool is_prey(const struct trap *trap, const struct packet *packet)
     const struct transfer *const transfer = CONTAINER_OF(packet->op, struct transfer, op);
     const struct runner *const runner = CONTAINER_OF(transfer->lease, struct runner, lease);
     /* To lose or repeat a compare-swap that is meant to fail changes nothing. */
-    return runner->terms.variant == trap->variant && packet->bytes == trap->width &&
+    return runner->terms.variant == trap->variant &&
+           (!trap->remote || packet->from != packet->to) && packet->bytes == trap->width &&
            (packet->op->kind != OP_COMPARE_SWAP ||
             memcmp(packet->remote, &transfer->args.compare, packet->bytes) == 0);
 }
@@ -124,7 +126,8 @@ static void expect_corruption(const struct cluster *cluster, const struct trap *
         const bool there =
             finding->has_place && ranges_overlap(finding->address, finding->bytes,
                                                  trap->place.address - 1, trap->place.bytes + 2);
-        const uint32_t peer = trap->variant == VARIANT_CONTENDED ? NO_RANK : trap->from;
+        const bool any_guest = trap->variant == VARIANT_CONTENDED && cluster->recipe.nodes == 1;
+        const uint32_t peer = any_guest ? NO_RANK : trap->from;
 
         ck_assert_msg(finding->kind == FINDING_CORRUPTION && finding->workload == workload &&
                           (classes & BIT(finding->class)) && (get || there),
@@ -202,6 +205,21 @@ START_TEST(one_bad_atomic_is_found_with_its_class_in_each_variant_and_width)
 }
 END_TEST
 
+START_TEST(a_bad_atomic_in_a_contest_is_laid_to_the_guest_from_another_node)
+{
+    const size_t row = (size_t)_i % COUNT_OF(bad_atomics);
+    struct trap trap = {bad_atomics[row].mishap,      OP_FETCH_ADD,  VARIANT_CONTENDED, 8,
+                        .spared = 100 * (uint64_t)_i, .remote = true};
+    struct cluster *const cluster = run_into(
+        &trap,
+        (struct recipe){
+            .ranks = 4, .nodes = 4, .workloads = BIT(WORKLOAD_ATOMICS), .seed = (uint64_t)_i});
+
+    expect_corruption(cluster, &trap, WORKLOAD_ATOMICS, BIT(bad_atomics[row].class));
+    cluster_close(cluster);
+}
+END_TEST
+
 #define MESSAGE(id, what)                                                                          \
     &(const struct message)                                                                        \
     {                                                                                              \
@@ -248,7 +266,7 @@ START_TEST(trouble_in_the_fabric_is_a_fabric_finding_and_the_run_still_ends)
         const uint32_t peer = found->finding.peer;
 
         ck_assert_msg(found->finding.kind == FINDING_FABRIC, "%s", found_text(found).text);
-        ck_assert_msg(peer == NO_RANK || (found->rank == trap.from && peer == trap.to) ||
+        ck_assert_msg((found->rank == trap.from && peer == trap.to) ||
                           (found->rank == trap.to && peer == trap.from),
                       "trouble from %u to %u, but peer %u is blamed: %s", trap.from, trap.to, peer,
                       found_text(found).text);
@@ -360,6 +378,8 @@ void add_tests(TCase *tests)
                         COUNT_OF(transfers) * COUNT_OF(put_sizes));
     tcase_add_loop_test(tests, one_bad_atomic_is_found_with_its_class_in_each_variant_and_width, 0,
                         2 * COUNT_OF(bad_atomics) * (VARIANT_COMPARE_SWAP + 1));
+    tcase_add_loop_test(tests, a_bad_atomic_in_a_contest_is_laid_to_the_guest_from_another_node, 0,
+                        8);
     tcase_add_loop_test(tests, trouble_in_the_fabric_is_a_fabric_finding_and_the_run_still_ends, 0,
                         2 * COUNT_OF(troubles));
     tcase_add_loop_test(tests, a_lost_peer_is_no_finding_and_the_others_drain, 0, 18);
