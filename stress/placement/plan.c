@@ -13,6 +13,7 @@
 #define SUPERVISOR_BYTES (16 * MIB)
 #define WORKER_BYTES (8 * MIB)
 #define FABRIC_BYTES (40 * MIB)
+#define CONNECTION_BYTES (20 * KIB)
 #define GPU_RUNTIME_BYTES (768 * MIB)
 #define TABLES_PER_MILLE 5
 
@@ -46,7 +47,7 @@ static uint64_t overhead(const struct plan_request *request, const struct plan *
 
     for (uint32_t i = 0; i < plan->count; i++)
         bytes += WORKER_BYTES + (request->fabric ? FABRIC_BYTES : 0) +
-                 plan->workers[i].threads * (64 * KIB);
+                 request->remote_peers * CONNECTION_BYTES + plan->workers[i].threads * (64 * KIB);
     return bytes;
 }
 
@@ -74,6 +75,7 @@ static void apply_process_limit(const struct plan_request *request, struct plan 
         const struct placement *const worker = &plan->workers[i];
         const uint64_t own = PROGRAM_MAP_BYTES + worker->threads * THREAD_STACK_BYTES +
                              (request->fabric ? FABRIC_MAP_BYTES : 0) +
+                             request->remote_peers * CONNECTION_BYTES +
                              plan->count * request->peer_map_bytes;
         const double scale = (double)weights / (double)worker->cap_bytes;
         const double room = (double)excess(limits->process_bytes, own) * scale;

@@ -43,7 +43,8 @@ struct plan_request {
     struct cap host_cap;
     struct cap gpu_cap;
     bool fabric;
-    uint64_t peer_map_bytes;     /* address space that a worker needs for each of its peers */
+    uint64_t peer_map_bytes; /* address space that a worker needs for each of its peers */
+    uint32_t remote_peers;   /* ranks of other tasks, or an estimate: each may get a connection */
     const struct nic_list *nics; /* each is to get a worker; may be NULL */
     uint32_t node_tasks;    /* with this node's name, which divide its CPUs and a cap; 0 means 1 */
     uint32_t node_task;     /* this task's place among them */

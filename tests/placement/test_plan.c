@@ -256,6 +256,18 @@ START_TEST(the_tasks_of_a_machine_together_take_no_more_than_one_would)
 }
 END_TEST
 
+START_TEST(room_is_kept_for_a_connection_to_every_peer)
+{
+    request.host_cap.share = 1;
+    expect_plan(TWO_NODES);
+
+    const uint64_t alone = host_memory_capped();
+    request.remote_peers = 32768;
+    expect_plan(TWO_NODES);
+    ck_assert_uint_gt(alone - host_memory_capped(), 18 * KIB * plan.count * request.remote_peers);
+}
+END_TEST
+
 START_TEST(a_gpu_gets_a_near_cpu_to_itself_and_the_nearest_nic)
 {
     describe_server(3);
@@ -433,6 +445,7 @@ void add_tests(TCase *tests)
                         COUNT_OF(spreads));
     tcase_add_test(tests, the_tasks_of_a_node_divide_its_cpus_and_its_cap);
     tcase_add_test(tests, the_tasks_of_a_machine_together_take_no_more_than_one_would);
+    tcase_add_test(tests, room_is_kept_for_a_connection_to_every_peer);
     tcase_add_test(tests, a_gpu_gets_a_near_cpu_to_itself_and_the_nearest_nic);
     tcase_add_test(tests, gpus_of_unknown_place_share_too_few_cpus);
     tcase_add_test(tests, a_gpu_that_is_not_among_those_on_the_bus_is_marked);
