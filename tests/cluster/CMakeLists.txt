@@ -8,3 +8,6 @@ foreach(name hosts)
 endforeach()
 target_compile_definitions(test_cluster_hosts PRIVATE TASK="$<TARGET_FILE:launcher_task>")
 add_dependencies(test_cluster_hosts launcher_task)
+
+add_test(NAME cluster_burn_in
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_burn_in.sh $<TARGET_FILE:pgstress>)

@@ -23,7 +23,7 @@ struct cluster {
     bool keeps_survivors; /* the launcher gets its flag for that */
 
     struct run run; /* its folder is every command's current one */
-    pid_t keeper;   /* is in the head's network namespace */
+    pid_t keeper;
     FILE *commands;
     FILE *statuses;
     char reply[16384];
