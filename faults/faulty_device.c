@@ -32,7 +32,7 @@ static enum status faulty_alloc(struct device *self, uint64_t bytes, struct bloc
     struct faulty_device *const faulty = faulty_of(self);
 
     fault_maybe_delay(faulty->plan, SITE_ALLOC);
-    if (fault_fires(faulty->plan, FAULT_ALLOC, SITE_ALLOC))
+    if (fault_refuses(faulty->plan, FAULT_ALLOC, SITE_ALLOC))
         return FAIL(err, STATUS_REFUSED, "cannot allocate %s", show_size(bytes).text);
 
     struct block_note *const note = malloc(sizeof *note);
@@ -71,12 +71,13 @@ static enum status faulty_remap(struct device *self, struct block pages, struct 
 static enum status faulty_submit(struct device *self, struct batch *batch, struct error *err)
 {
     struct faulty_device *const faulty = faulty_of(self);
+    const bool may_stop = faulty->plan->under_way && !faulty->plan->in_heap;
 
-    if (faulty->plan->under_way && fault_fires(faulty->plan, FAULT_HANG, SITE_BATCH)) {
+    if (may_stop && fault_fires(faulty->plan, FAULT_HANG, SITE_BATCH)) {
         for (;;)
             pause();
     }
-    if (faulty->plan->under_way && fault_fires(faulty->plan, FAULT_CRASH, SITE_BATCH)) {
+    if (may_stop && fault_fires(faulty->plan, FAULT_CRASH, SITE_BATCH)) {
         prctl(PR_SET_DUMPABLE, 0);
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);

@@ -51,7 +51,7 @@ static enum status faulty_enroll(struct fabric *self, const struct range *range,
 {
     struct faulty_fabric *const faulty = faulty_of(self);
 
-    if (fault_fires(faulty->plan, FAULT_PIN, SITE_REGISTER))
+    if (fault_refuses(faulty->plan, FAULT_PIN, SITE_REGISTER))
         return FAIL(err, STATUS_REFUSED, "cannot register %s", show_size(range->bytes).text);
     const enum status status = fabric_enroll(faulty->inner, range, out, err);
     if (status == STATUS_OK)
@@ -206,7 +206,8 @@ static enum status faulty_post(struct fabric *self, struct op *op, struct error 
 
     if (feigns_full_queue(faulty->plan))
         return STATUS_BUSY;
-    return count_post(faulty->plan, post_or_forge(faulty, op, err));
+    return count_post(faulty->plan, faulty->plan->in_heap ? fabric_post(faulty->inner, op, err)
+                                                          : post_or_forge(faulty, op, err));
 }
 
 static struct forgery *forgery_of(const struct faulty_fabric *faulty, const struct op *op)

@@ -2,6 +2,7 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/random.h"
+#include "stress/base/util.h"
 
 #define SURE_WITHIN 8
 #define RESPITE_EVERY 4
@@ -12,6 +13,7 @@ const char *fault_site_name(enum fault_site site)
         [SITE_ALLOC] = "alloc",   [SITE_JOB] = "job",           [SITE_BATCH] = "batch",
         [SITE_POST] = "post",     [SITE_REGISTER] = "register", [SITE_PUT] = "put",
         [SITE_ATOMIC] = "atomic", [SITE_PROGRESS] = "progress", [SITE_COMPLETION] = "completion",
+        [SITE_HEAP] = "heap",
     };
 
     return names[site];
@@ -23,11 +25,10 @@ static uint64_t site_key(const struct fault_plan *plan, enum fault_kind kind, en
         .state;
 }
 
-bool fault_scheduled(const struct fault_plan *plan, enum fault_kind kind, enum fault_site site,
-                     uint64_t number)
+/* Operation `sure` is faulted. A recoverable kind spares every fourth, counted from `spared`. */
+static bool draw(const struct fault_plan *plan, enum fault_kind kind, uint64_t key, uint64_t sure,
+                 uint64_t spared, uint64_t number)
 {
-    const uint64_t key = site_key(plan, kind, site);
-    const uint64_t sure = key % SURE_WITHIN;
     double rate = plan->rates.of[kind];
 
     if (rate <= 0)
@@ -35,12 +36,47 @@ bool fault_scheduled(const struct fault_plan *plan, enum fault_kind kind, enum f
     if (number == sure)
         return true;
     if (fault_rows[kind].recoverable) {
-        /* Every fourth operation is spared, and the other three make up for it. */
-        if (number % RESPITE_EVERY == (sure + 1) % RESPITE_EVERY)
+        if (number % RESPITE_EVERY == spared % RESPITE_EVERY)
             return false;
+        /* The other three make up for it. */
         rate *= RESPITE_EVERY / (RESPITE_EVERY - 1.0);
     }
     return (double)(hash_pair(key, number) >> 11) * 0x1p-53 < rate;
+}
+
+bool fault_scheduled(const struct fault_plan *plan, enum fault_kind kind, enum fault_site site,
+                     uint64_t number)
+{
+    const uint64_t key = site_key(plan, kind, site);
+
+    return draw(plan, kind, key, key % SURE_WITHIN, key % SURE_WITHIN + 1, number);
+}
+
+bool fault_scheduled_in_heap(const struct fault_plan *plan, enum fault_kind kind, uint64_t attempt)
+{
+    const struct fault_plan job = {.seed = plan->seed, .rank = NO_RANK};
+    const uint64_t key = site_key(&job, kind, SITE_HEAP);
+    const uint64_t spared = site_key(&job, FAULT_ALLOC, SITE_HEAP) % SURE_WITHIN;
+    /* Apart, since a rank whose allocation is refused has nothing to register. */
+    const uint64_t sure = (spared + 1 + (kind == FAULT_PIN)) % SURE_WITHIN;
+
+    return draw(plan, kind, key, sure, spared, attempt) &&
+           hash_pair(~key, attempt) % max_u64(plan->injected_ranks, 1) == plan->injected_place;
+}
+
+bool fault_refuses(struct fault_plan *plan, enum fault_kind kind, enum fault_site site)
+{
+    if (!plan->in_heap)
+        return fault_fires(plan, kind, site);
+
+    /* Each attempt allocates once, and then may register. */
+    const uint64_t attempt =
+        plan->log->sites[FAULT_ALLOC][SITE_HEAP].operations - (kind != FAULT_ALLOC);
+    const bool due = fault_scheduled_in_heap(plan, kind, attempt);
+
+    plan->log->sites[kind][SITE_HEAP].operations = attempt;
+    fault_count(plan, kind, SITE_HEAP, due);
+    return due;
 }
 
 bool fault_due(const struct fault_plan *plan, enum fault_kind kind, enum fault_site site)
@@ -72,9 +108,10 @@ bool fault_fires(struct fault_plan *plan, enum fault_kind kind, enum fault_site 
 
 void fault_recovered(struct fault_plan *plan, enum fault_kind kind, enum fault_site site)
 {
-    struct site_log *const log = &plan->log->sites[kind][site];
+    struct site_log *const logs = plan->log->sites[kind];
 
-    log->recovered = log->fired;
+    logs[site].recovered = logs[site].fired;
+    logs[SITE_HEAP].recovered = logs[SITE_HEAP].fired;
 }
 
 uint64_t fault_noise(const struct fault_plan *plan, enum fault_kind kind, enum fault_site site)

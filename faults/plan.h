@@ -15,6 +15,7 @@ enum fault_site {
     SITE_ATOMIC,
     SITE_PROGRESS,
     SITE_COMPLETION,
+    SITE_HEAP, /* attempts at a block of the symmetric heap, numbered alike on all ranks */
     SITE_COUNT
 };
 
@@ -55,6 +56,11 @@ struct fault_plan {
     struct fault_rates rates;
     bool under_way; /* the first fill is over: hangs and crashes wait for that */
     struct fault_log *log;
+
+    /* While the symmetric heap is built, refusals are the job's and no failing kind fires. */
+    bool in_heap;
+    uint32_t injected_ranks; /* how many ranks of the job have faults */
+    uint32_t injected_place; /* this one's place among them */
 };
 
 const char *fault_site_name(enum fault_site site);
@@ -63,6 +69,13 @@ const char *fault_site_name(enum fault_site site);
  * kind never for four in a row. */
 bool fault_scheduled(const struct fault_plan *plan, enum fault_kind kind, enum fault_site site,
                      uint64_t number);
+
+/* Whether `alloc` or `pin` refuses this rank an attempt at a heap block. The schedule above holds
+ * for the job, which has one rank refused at a time, and the two kinds spare the same attempts. */
+bool fault_scheduled_in_heap(const struct fault_plan *plan, enum fault_kind kind, uint64_t attempt);
+
+/* Asks and counts, for an allocation or a registration at `site` or in the heap. */
+bool fault_refuses(struct fault_plan *plan, enum fault_kind kind, enum fault_site site);
 
 /* Whether the site's next operation is to be faulted. Asking changes nothing, so an operation that
  * a full queue sends back keeps its number. */

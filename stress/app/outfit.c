@@ -4,15 +4,21 @@
 #include "fabric/ofi.h"
 #include "faults/wrappers.h"
 #include "stress/app/watch.h"
+#include "stress/base/clock.h"
 #include "stress/base/text.h"
 #include "stress/placement/topology.h"
 #include "stress/pool/loan.h"
-#include "stress/workloads/links.h"
+#include "stress/workloads/heap.h"
 #include "stress/workloads/put_layout.h"
 #include "stress/workloads/trial.h"
 
 #define MAX_WAYPOINT_BYTES (64 * MIB)
 #define WAYPOINTS_PER_CAP 1024
+
+/* Locking by hand faults pages in on one thread, which past this would only delay the first fill.
+ */
+#define HEAP_LOCK_BYTES (64 * MIB)
+#define HEAP_LIMIT_MS (10 * MS_PER_S)
 
 #define SET_METHOD(outfit, method, text)                                                           \
     text_copy((outfit)->methods.method, sizeof(outfit)->methods.method, (text))
@@ -81,7 +87,7 @@ static enum status open_fabric(struct outfit *outfit, struct error *err)
         .ranks = orders->ranks,
         .depth = links_depth(orders->window),
         .atomics = orders->workloads & BIT(WORKLOAD_ATOMICS),
-        .cache_registrations = orders->static_pinning,
+        .cache_registrations = orders->static_pinning && !orders->measure.chosen,
         .memory = outfit->device->memory,
         .device_ordinal = outfit->device->ordinal,
     };
@@ -95,8 +101,14 @@ static enum status wrap_in_faults(struct outfit *outfit, struct error *err)
     enum status status = STATUS_OK;
     bool any = false;
 
-    outfit->faults = (struct fault_plan){orders->seed, orders->rank, orders->inject, false,
-                                         &outfit->board->faults};
+    outfit->faults = (struct fault_plan){
+        .seed = orders->seed,
+        .rank = orders->rank,
+        .rates = orders->inject,
+        .log = &outfit->board->faults,
+        .injected_ranks = orders->injected_ranks,
+        .injected_place = orders->injected_place,
+    };
     for (enum fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++)
         any |= orders->inject.of[kind] > 0;
     if (any)
@@ -174,24 +186,75 @@ static void note_fabric_methods(struct outfit *outfit)
         SET_METHOD(outfit, atomics_memory, on_device ? "device" : "host");
 }
 
+static void expose_pool(struct outfit *outfit)
+{
+    loans_begin(outfit->rig.pool, outfit->fabric, !outfit->orders->static_pinning,
+                outfit->orders->memlock_bytes);
+    note_fabric_methods(outfit);
+}
+
+/* Only a block of the device shows whether the fabric reaches it. */
+static enum status expose_empty_pool(struct outfit *outfit, struct error *err)
+{
+    struct pool *const pool = outfit->rig.pool;
+    enum status status = STATUS_OK;
+
+    if (outfit->fabric->offers_devices)
+        status = pool_grow(pool, MIN_BLOCK_PAGES * outfit->device->page_bytes, WORKLOAD_ALLOC, err);
+    if (status == STATUS_OK || status == STATUS_REFUSED)
+        status = pool_wait(pool, err);
+    if (status != STATUS_OK)
+        return status;
+    expose_pool(outfit);
+    if (pool->block_count > 0)
+        pool_shed(pool, pool->blocks[0], WORKLOAD_ALLOC);
+    return pool_wait(pool, err);
+}
+
+enum status outfit_join(struct outfit *outfit, struct error *err)
+{
+    enum status status = outfit->fabric ? expose_empty_pool(outfit, err) : STATUS_OK;
+
+    if (status == STATUS_OK && outfit->fabric)
+        status = links_open(&outfit->rig, outfit->fabric, err);
+    return status == STATUS_OK ? lockstep_open(&outfit->lockstep, &outfit->rig, err) : status;
+}
+
+enum status outfit_prove_heap(struct outfit *outfit, struct error *err)
+{
+    const struct orders *const orders = outfit->orders;
+    const struct heap_terms terms = {
+        .budget_bytes = outfit->device->memory == MEMORY_HOST
+                            ? min_u64(orders->placement.cap_bytes, orders->memlock_bytes)
+                            : orders->placement.cap_bytes,
+        .lock_bytes = HEAP_LOCK_BYTES,
+        .limit_ms = min_u64(HEAP_LIMIT_MS, orders->hang_timeout_ms),
+        .now_ns = clock_ns,
+    };
+    struct heap_outcome outcome;
+
+    if (!outfit->fabric || !(orders->workloads & BIT(WORKLOAD_ALLOC)))
+        return STATUS_OK;
+    outfit->faults.in_heap = true;
+
+    const enum status status = heap_run(&outfit->lockstep, &terms, &outcome, err);
+    outfit->faults.in_heap = false;
+    outfit->board->tally.heap = outcome.tally;
+    return status;
+}
+
 enum status outfit_start_workloads(struct outfit *outfit, struct error *err)
 {
     const struct orders *const orders = outfit->orders;
-    enum status status = STATUS_OK;
 
     if (outfit->rig.pool->block_count == 0)
         return FAIL(err, STATUS_UNAVAILABLE, "no memory to test: %s",
                     outfit->rig.pool->refusal.text);
     open_copy_peer(outfit);
     outfit->faults.under_way = true;
-    if (outfit->fabric) {
-        loans_begin(outfit->rig.pool, outfit->fabric, !orders->static_pinning,
-                    orders->memlock_bytes);
-        note_fabric_methods(outfit);
-        status = links_open(&outfit->rig, outfit->fabric, err);
-    }
-    return status == STATUS_OK ? mixer_start(&outfit->mixer, &outfit->rig, orders->workloads, err)
-                               : status;
+    if (outfit->fabric)
+        expose_pool(outfit);
+    return mixer_start(&outfit->mixer, &outfit->rig, orders->workloads, err);
 }
 
 void outfit_end_workloads(struct outfit *outfit)
@@ -202,6 +265,7 @@ void outfit_end_workloads(struct outfit *outfit)
         loans_end(outfit->rig.pool);
     mixer_finish(&outfit->mixer);
     links_close(&outfit->rig);
+    lockstep_close(&outfit->lockstep);
 }
 
 void outfit_close(struct outfit *outfit)

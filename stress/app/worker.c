@@ -235,19 +235,29 @@ static enum status get_ready(struct worker *worker, struct error *err)
     return wait_to_be_told(worker, FRAME_FILL, err);
 }
 
+static enum status join(struct worker *worker, struct error *err)
+{
+    struct outfit *const outfit = &worker->outfit;
+    const enum status status = outfit_join(outfit, err);
+
+    for (uint32_t rank = 0; rank < worker->orders.ranks && status == STATUS_OK; rank++) {
+        if (worker->lost[rank] && outfit->rig.links)
+            links_lose(outfit->rig.links, rank);
+    }
+    return status;
+}
+
 static enum status fill(struct worker *worker, struct error *err)
 {
     struct outfit *const outfit = &worker->outfit;
-    enum status status = see_through(worker, pool_climb, err);
+    enum status status = outfit_prove_heap(outfit, err);
 
+    if (status == STATUS_OK)
+        status = see_through(worker, pool_climb, err);
     if (status == STATUS_OK)
         status = outfit_start_workloads(outfit, err);
     if (status != STATUS_OK)
         return status;
-    for (uint32_t rank = 0; rank < worker->orders.ranks && outfit->rig.links; rank++) {
-        if (worker->lost[rank])
-            links_lose(outfit->rig.links, rank);
-    }
 
     struct filled filled = {.methods = outfit->methods};
     if (outfit->rig.pool->climb_bytes == 0)
@@ -291,8 +301,8 @@ static enum status check(struct worker *worker, struct error *err)
 
 enum status worker_main(struct error *err)
 {
-    static enum status (*const steps[])(struct worker *, struct error *) = {take_orders, get_ready,
-                                                                            fill, run, check};
+    static enum status (*const steps[])(struct worker *, struct error *) = {
+        take_orders, get_ready, join, fill, run, check};
     struct worker worker = {.sink = {take_finding}, .assembly = {cast_ballot, poll_round}};
     struct stat file = {0};
 

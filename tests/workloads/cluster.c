@@ -48,7 +48,7 @@ static void open_node(struct cluster *cluster, uint32_t rank, uint64_t least_ext
     cluster->seats[rank].node = rank % recipe->nodes;
     node->cluster = cluster;
     node->sink.take = take_finding;
-    node->faults = (struct fault_plan){recipe->seed, rank, recipe->inject, false, &node->log};
+    node->faults = (struct fault_plan){recipe->seed, rank, recipe->inject, .log = &node->log};
     node->rig = (struct rig){
         .rank = rank,
         .ranks = recipe->ranks,

@@ -1,0 +1,107 @@
+/* All ranks in lockstep, before the pool is filled: rounds of the assembly, and between them
+ * blocking traffic to the next rank of a ring. The symmetric heap and the measurements run on it.
+ *
+ * A loss may show in different rounds on different ranks. So traffic is always followed by one more
+ * round, also on a rank that knows of the loss: nobody frees what a neighbor still puts to. */
+#ifndef PGSTRESS_WORKLOADS_LOCKSTEP_H
+#define PGSTRESS_WORKLOADS_LOCKSTEP_H
+
+#include "stress/workloads/links.h"
+
+/* How a rank waits. */
+enum pace {
+    PACE_EAGER, /* it spins, for what is being timed */
+    PACE_CALM,  /* it naps between turns, so that many ranks can share a CPU */
+};
+
+enum {
+    VOTE_FLAGS = 7,
+    VOTE_WORDS = 3,
+};
+
+/* What a rank says in a round. */
+struct vote {
+    uint32_t flags; /* VOTE_FLAGS bits */
+    uint64_t words[VOTE_WORDS];
+};
+
+/* Either function may be NULL. */
+struct lockstep_hooks {
+    void *state;
+    /* Another rank's ASK or DONE, which it must answer. */
+    enum status (*serve)(void *state, const struct message *, struct error *);
+    void (*fetched)(void *state, uint64_t value);
+};
+
+/* Starts as zeros. Operations that never complete point into it, so it outlives the fabric. */
+struct lockstep {
+    struct rig *rig;
+    /* A rank has left or traffic has failed. No traffic starts any more; the others learn of it in
+     * the next round. */
+    bool broken;
+    uint32_t flags; /* those that any rank raised in the latest round */
+    uint32_t next;  /* in the ring, once there has been a round */
+    uint32_t previous;
+
+    const struct ballot *ballots;
+    uint64_t stamp; /* of the ranks that came to the first round */
+    uint32_t rounds;
+
+    enum pace pace;
+    uint32_t idle_turns;
+    struct lockstep_hooks hooks;
+    struct lease lease;
+    bool answered;
+    struct message answer;
+
+    uint64_t *words; /* LOCKSTEP_WORDS of registered host memory, and one more for flushes */
+    struct region *words_region;
+    struct work work;
+};
+
+enum {
+    LOCKSTEP_WORDS = 128,
+    LOCKSTEP_JOBS = 256,
+};
+
+/* Needs the rig's pool, and its links if there is to be traffic. Close it even if this fails, after
+ * the fabric and before the pool. */
+enum status lockstep_open(struct lockstep *lockstep, struct rig *rig, struct error *err);
+void lockstep_close(struct lockstep *lockstep);
+
+/* Drives the fabric until all have voted. Ranks that miss the first round are left out; one that
+ * misses a later round breaks the lockstep. */
+enum status lockstep_round(struct lockstep *lockstep, enum pace pace, struct vote vote,
+                           struct error *err);
+
+/* What `rank` said in the latest round. False if it was absent. */
+bool lockstep_vote_of(const struct lockstep *lockstep, uint32_t rank, struct vote *out);
+
+/* The least of one word over the votes of the latest round. */
+uint64_t lockstep_least(const struct lockstep *lockstep, uint32_t word);
+
+/* Call it before the round that opens the traffic, since a neighbor may leave that round first. */
+void lockstep_serve(struct lockstep *lockstep, enum workload_id workload,
+                    struct lockstep_hooks hooks);
+
+/* Traffic to the next rank. A failure or a timeout is a finding, and breaks the lockstep; after
+ * that these do nothing. Only a rank's own trouble is returned. */
+void lockstep_begin(struct lockstep *lockstep, enum workload_id workload, enum pace pace);
+enum status lockstep_post(struct lockstep *lockstep, const struct op *op,
+                          const struct atomic_args *args, struct error *err);
+enum status lockstep_drain(struct lockstep *lockstep, uint32_t most_in_flight, struct error *err);
+
+/* Drains, and reads from `remote`: a NIC may acknowledge puts before they have landed. */
+enum status lockstep_flush(struct lockstep *lockstep, struct remote remote, struct error *err);
+
+/* Sends a message and waits for `lockstep->answer`. */
+enum status lockstep_ask(struct lockstep *lockstep, enum verb verb, const void *body,
+                         size_t body_bytes, struct error *err);
+
+/* The round that ends the traffic. `*delivered`: all of the previous rank's came here. */
+enum status lockstep_end(struct lockstep *lockstep, bool *delivered, struct error *err);
+
+/* Runs the jobs in `lockstep->work`, and shows signs of life meanwhile. */
+enum status lockstep_run_jobs(struct lockstep *lockstep, struct error *err);
+
+#endif
