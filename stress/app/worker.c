@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "stress/app/measure_worker.h"
 #include "stress/app/outfit.h"
 #include "stress/base/channel.h"
 #include "stress/base/thread.h"
@@ -28,6 +29,7 @@ struct worker {
     struct orders orders;
     struct outfit outfit;
     struct sink sink;
+    struct row_sink rows;
     uint32_t findings_sent;
     enum frame_type told; /* the supervisor's latest word */
     bool *lost;           /* by rank, as are the next two */
@@ -102,6 +104,11 @@ static void take_finding(struct sink *sink, const struct finding *finding)
     placed.has_numa = finding->has_place && !worker->orders.placement.is_gpu &&
                       page_node(finding->address, &placed.numa);
     tell(worker, FRAME_FINDING, &placed, sizeof placed);
+}
+
+static void take_row(struct row_sink *rows, const char *text)
+{
+    tell(CONTAINER_OF(rows, struct worker, rows), FRAME_MEASUREMENT, text, strlen(text));
 }
 
 static bool take_ballots(struct worker *worker, const struct frame *frame)
@@ -287,6 +294,31 @@ static enum status run(struct worker *worker, struct error *err)
     return status;
 }
 
+/* In place of filling and running. The pool stays empty, and no traffic outlasts a measurement. */
+static enum status measure(struct worker *worker, struct error *err)
+{
+    enum status status = measure_with_outfit(&worker->outfit, &worker->rows, err);
+
+    if (status != STATUS_OK)
+        return status;
+    tell(worker, FRAME_FILLED, &(struct filled){.methods = worker->outfit.methods},
+         sizeof(struct filled));
+    status = wait_to_be_told(worker, FRAME_STOP, err);
+    if (status != STATUS_OK)
+        return status;
+    tell(worker, FRAME_DRAINED, NULL, 0);
+    return wait_to_be_told(worker, FRAME_CHECK, err);
+}
+
+static enum status work(struct worker *worker, struct error *err)
+{
+    if (worker->orders.measure.chosen)
+        return measure(worker, err);
+
+    const enum status status = fill(worker, err);
+    return status == STATUS_OK ? run(worker, err) : status;
+}
+
 static enum status check(struct worker *worker, struct error *err)
 {
     outfit_end_workloads(&worker->outfit);
@@ -301,9 +333,10 @@ static enum status check(struct worker *worker, struct error *err)
 
 enum status worker_main(struct error *err)
 {
-    static enum status (*const steps[])(struct worker *, struct error *) = {
-        take_orders, get_ready, join, fill, run, check};
-    struct worker worker = {.sink = {take_finding}, .assembly = {cast_ballot, poll_round}};
+    static enum status (*const steps[])(struct worker *, struct error *) = {take_orders, get_ready,
+                                                                            join, work, check};
+    struct worker worker = {
+        .sink = {take_finding}, .rows = {take_row}, .assembly = {cast_ballot, poll_round}};
     struct stat file = {0};
 
     fstat(WORKER_BOARD, &file);

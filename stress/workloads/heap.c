@@ -42,7 +42,6 @@ struct heap {
     struct pool *pool;
     const struct heap_terms *terms;
     struct heap_outcome *outcome;
-    uint64_t budget_bytes;
     uint64_t held_bytes;
     uint64_t start_ms;
     uint32_t serial; /* the same on all ranks, and new for each heap */
@@ -60,7 +59,7 @@ static enum status agree_on_sizes(struct heap *heap, struct error *err)
 
     if (status != STATUS_OK)
         return status;
-    heap->budget_bytes = lockstep_least(heap->lockstep, 0);
+    heap->outcome->budget_bytes = lockstep_least(heap->lockstep, 0);
     heap->outcome->first_bytes = ~lockstep_least(heap->lockstep, 1);
     heap->serial = heap->lockstep->rounds;
     heap->start_ms = rig_now_ms(heap->lockstep->rig);
@@ -142,7 +141,7 @@ static enum status climb(struct heap *heap, struct error *err)
 
     for (uint64_t bytes = heap->outcome->first_bytes;
          status == STATUS_OK && !heap->lockstep->broken && heap->outcome->end == HEAP_FULL &&
-         heap->count < MAX_HEAP_BLOCKS && bytes <= heap->budget_bytes - heap->held_bytes;
+         heap->count < MAX_HEAP_BLOCKS && bytes <= heap->outcome->budget_bytes - heap->held_bytes;
          bytes *= 2)
         status = step(heap, bytes, err);
     return status;

@@ -26,6 +26,7 @@ enum heap_end {
 
 struct heap_outcome {
     enum heap_end end;
+    uint64_t budget_bytes; /* the least of all */
     uint64_t first_bytes;
     uint32_t blocks; /* that all ranks held, and that the neighbor's puts reached here */
     uint64_t ns[MAX_HEAP_BLOCKS]; /* from the first attempt at a block until all had published it */

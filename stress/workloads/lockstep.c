@@ -6,7 +6,6 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
-#include "stress/pool/loan.h"
 #include "stress/workloads/partners.h"
 
 /* A ballot's first word is the stamp, this bit and the vote's flags. */
@@ -30,24 +29,20 @@ static struct pulse *pulse_of(const struct lockstep *lockstep)
 
 enum status lockstep_open(struct lockstep *lockstep, struct rig *rig, struct error *err)
 {
-    const size_t bytes = (LOCKSTEP_WORDS + 1) * sizeof *lockstep->words;
+    enum status status = work_init(&lockstep->work, rig->pool, LOCKSTEP_JOBS, true, err);
 
     lockstep->rig = rig;
-    lockstep->next = lockstep->previous = NO_RANK;
-    lockstep->words = calloc(1, bytes);
-    if (!lockstep->words)
-        return FAIL_NO_HEAP(err);
-
-    const enum status status = work_init(&lockstep->work, rig->pool, LOCKSTEP_JOBS, true, err);
-    if (status != STATUS_OK || !rig->links)
-        return status;
-    return loans_enroll_buffer(rig->pool, lockstep->words, bytes, &lockstep->words_region, err);
+    if (status == STATUS_OK && rig->links)
+        status = links_buffer(rig->links, (LOCKSTEP_WORDS + 1) * sizeof *lockstep->words,
+                              &lockstep->words_region, err);
+    if (lockstep->words_region)
+        lockstep->words = host_pointer(lockstep->words_region->range.address);
+    return status;
 }
 
 void lockstep_close(struct lockstep *lockstep)
 {
     work_free(&lockstep->work);
-    free(lockstep->words);
     memset(lockstep, 0, sizeof *lockstep);
 }
 
@@ -294,16 +289,23 @@ enum status lockstep_ask(struct lockstep *lockstep, enum verb verb, const void *
     return status;
 }
 
+/* A vote that no other kind of round has: a rank that knows of a loss may be in another. */
+static uint64_t delivery_to(const struct lockstep *lockstep, uint32_t rank)
+{
+    return hash_pair(lockstep->stamp, rank);
+}
+
 enum status lockstep_end(struct lockstep *lockstep, bool *delivered, struct error *err)
 {
-    struct vote vote = {.words = {lockstep->broken ? NO_RANK : lockstep->next}};
+    struct vote vote = {
+        .words = {delivery_to(lockstep, lockstep->broken ? NO_RANK : lockstep->next)}};
 
     lease_end(&lockstep->lease);
 
     const enum status status = lockstep_round(lockstep, lockstep->pace, vote, err);
     lockstep->hooks = (struct lockstep_hooks){0};
     *delivered = status == STATUS_OK && lockstep_vote_of(lockstep, lockstep->previous, &vote) &&
-                 vote.words[0] == lockstep->rig->rank;
+                 vote.words[0] == delivery_to(lockstep, lockstep->rig->rank);
     return status;
 }
 

@@ -1,0 +1,181 @@
+/* Copy bandwidth: within host memory, or to, from and within a GPU. */
+#include <sched.h>
+
+#include "stress/base/units.h"
+#include "stress/base/util.h"
+#include "stress/measure/meter.h"
+#include "stress/verify/patterns.h"
+
+#define LEAST_BYTES (4 * KIB)
+#define MOST_BYTES (256 * MIB)
+
+/* Small copies are timed in runs of this much, since one takes no longer than reading the clock. */
+#define RUN_BYTES (256 * KIB)
+
+#define MOST_SAMPLES 32
+#define LEAST_SAMPLES 8
+
+struct route {
+    const char *what;
+    enum copy_route way;
+    const char *where;
+};
+
+static const struct route on_host = {"copy", COPY_ACROSS, "after a copy"};
+static const struct route on_gpu[] = {
+    {"to device", COPY_TO_DEVICE, "after a copy to the GPU"},
+    {"from device", COPY_TO_HOST, "after a copy from the GPU"},
+    {"within device", COPY_ACROSS, "after a copy within the GPU"},
+};
+
+struct trip {
+    const struct meter *meter;
+    struct device *device;
+    struct copy copy;
+    struct place from;
+    struct place to;
+};
+
+static enum status wait_for_copies(const struct trip *trip, struct error *err)
+{
+    const uint64_t timeout_ms = meter_pool(trip->meter)->config.timeout_ms;
+    struct pulse *const pulse = trip->device->pulse;
+    const uint64_t start_ms = pulse_now_ms(pulse);
+
+    for (;;) {
+        const uint64_t waited_ms = pulse_now_ms(pulse) - start_ms;
+        const enum status status = device_poll_copies(trip->device, trip->copy.route, err);
+
+        if (status != STATUS_BUSY)
+            return status;
+        if (waited_ms > timeout_ms)
+            return FAIL(err, STATUS_TIMEOUT, "device copy: a copy of %s never finished",
+                        show_size(trip->copy.bytes).text);
+        pulse_beat(pulse);
+        sched_yield();
+    }
+}
+
+static enum status copy_run(const struct trip *trip, uint64_t copies, struct error *err)
+{
+    const struct copy *const copy = &trip->copy;
+    const bool engines = trip->device->ops->start_copy;
+    enum status status = STATUS_OK;
+
+    for (uint64_t i = 0; i < copies && status == STATUS_OK; i++)
+        status = engines ? device_start_copy(trip->device, copy, err)
+                         : device_write(trip->device, (struct block){copy->to, copy->bytes},
+                                        host_pointer(copy->from), err);
+    return status == STATUS_OK && engines ? wait_for_copies(trip, err) : status;
+}
+
+/* The source is checked and mended first, so that an error in it is not blamed on a copy. */
+static enum status prepare(const struct trip *trip, struct pattern data, struct error *err)
+{
+    const struct job fill = {.kind = JOB_FILL, .write = data, .untouched = true};
+    const struct job mend = {.kind = JOB_SWEEP, .expect = data, .write = data};
+    const struct job blank = {.kind = JOB_FILL, .write = pattern_inverse(data), .untouched = true};
+    enum status status = meter_sweep(trip->meter, &trip->from, fill, true, err);
+
+    if (status == STATUS_OK)
+        status = meter_sweep(trip->meter, &trip->from, mend, false, err);
+    return status == STATUS_OK ? meter_sweep(trip->meter, &trip->to, blank, false, err) : status;
+}
+
+/* Each check leaves the inverse behind, which the next run must replace. */
+static enum status time_copies(const struct trip *trip, struct samples *samples, struct error *err)
+{
+    const struct meter *const meter = trip->meter;
+    const uint64_t bytes = trip->copy.bytes;
+    const uint64_t copies = max_u64(RUN_BYTES / bytes, 1);
+    const uint64_t runs = min_u64(max_u64(MOST_BYTES / bytes, LEAST_SAMPLES), MOST_SAMPLES);
+    const struct pattern data = pattern_random(rng_next(&meter_pool(meter)->rng), 0);
+    const struct job check = {.kind = JOB_SWEEP, .expect = data, .write = pattern_inverse(data)};
+    enum status status = prepare(trip, data, err);
+
+    while (status == STATUS_OK && samples->count < runs) {
+        const uint64_t start_ns = meter->now_ns();
+
+        status = copy_run(trip, copies, err);
+        samples_add(samples, meter->now_ns() - start_ns, copies);
+        if (status == STATUS_OK)
+            status = meter_sweep(meter, &trip->to, check, false, err);
+    }
+    return status;
+}
+
+static enum status take(const struct trip *trip, struct place *place, struct error *err)
+{
+    const uint64_t bytes = round_up(trip->copy.bytes, trip->device->page_bytes);
+    struct block memory;
+    const enum status status = place->pinned
+                                   ? device_alloc_pinned(trip->device, bytes, &memory, err)
+                                   : meter_alloc(trip->meter, bytes, &memory, err);
+
+    if (status == STATUS_OK)
+        place->memory = (struct block){memory.address, trip->copy.bytes};
+    return status;
+}
+
+static void give_back(const struct trip *trip, const struct place *place)
+{
+    const struct block memory = {place->memory.address,
+                                 round_up(place->memory.bytes, trip->device->page_bytes)};
+
+    if (memory.bytes > 0)
+        (place->pinned ? device_release_pinned : device_release)(trip->device, memory);
+}
+
+static bool fits(const struct meter *meter, enum copy_route way, struct row *row)
+{
+    const uint64_t host_bytes = meter->orders.host_bytes ? meter->orders.host_bytes : UINT64_MAX;
+
+    return way == COPY_ACROSS
+               ? row_fits(row, 2 * row->bytes, meter->turn_cap_bytes)
+               : row_fits(row, row->bytes, min_u64(meter->turn_cap_bytes, host_bytes));
+}
+
+static enum status measure_size(const struct meter *meter, const struct route *route,
+                                uint64_t bytes, struct error *err)
+{
+    const enum workload_id workload = route == &on_host ? WORKLOAD_MEMORY : WORKLOAD_COPIES;
+    struct row row = {MEASURE_MEMCPY, route->what, bytes, .rate = RATE_BYTES};
+    double us[MOST_SAMPLES];
+    struct samples samples = {us, .room = MOST_SAMPLES};
+    struct trip trip = {
+        .meter = meter,
+        .device = meter_pool(meter)->config.device,
+        .copy = {route->way, .bytes = bytes},
+        .from = {{0}, route->way == COPY_TO_DEVICE, workload, "in the source of a copy"},
+        .to = {{0}, route->way == COPY_TO_HOST, workload, route->where},
+    };
+
+    if (!fits(meter, route->way, &row))
+        return meter_emit(meter, &row, &samples, err);
+
+    enum status status = take(&trip, &trip.from, err);
+    if (status == STATUS_OK)
+        status = take(&trip, &trip.to, err);
+    trip.copy.from = trip.from.memory.address;
+    trip.copy.to = trip.to.memory.address;
+    if (status == STATUS_OK)
+        status = time_copies(&trip, &samples, err);
+    /* A device that has failed may still be at work on them. */
+    if (row_skip_if_refused(&row, status, err) != STATUS_OK)
+        return status;
+    give_back(&trip, &trip.from);
+    give_back(&trip, &trip.to);
+    return meter_emit(meter, &row, &samples, err);
+}
+
+enum status measure_memcpy(const struct meter *meter, struct error *err)
+{
+    const bool gpu = meter_pool(meter)->config.device->ops->start_copy;
+    enum status status = STATUS_OK;
+
+    for (size_t i = 0; i < (gpu ? COUNT_OF(on_gpu) : 1); i++) {
+        for (uint64_t bytes = LEAST_BYTES; bytes <= MOST_BYTES && status == STATUS_OK; bytes *= 2)
+            status = measure_size(meter, gpu ? &on_gpu[i] : &on_host, bytes, err);
+    }
+    return status;
+}

@@ -1,0 +1,318 @@
+#include "stress/measure/tables.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stress/base/text.h"
+#include "stress/base/units.h"
+#include "stress/base/util.h"
+#include "stress/measure/measure.h"
+#include "stress/measure/samples.h"
+#include "stress/report/summary.h"
+#include "stress/report/table.h"
+
+#define BYTES_PER_GB 1e9
+#define INDENT 2
+
+enum {
+    /* Host, CUDA and HIP, each with its three times and its rate, fill a table. */
+    MAX_KINDS = 3,
+    TIMES = 3,
+};
+
+static const char *const time_names[TIMES] = {"min", "median", "p99"};
+
+/* One measurement's rows. A line has an array of them for each group of columns. */
+struct sheet {
+    const struct measurement *measurement;
+    json_t *lines;  /* by a key, in the order of their first rows */
+    json_t *groups; /* their names: each kind of device, or just "" */
+    const json_t *first;
+    bool many_nodes;
+};
+
+struct figures {
+    size_t measured;
+    double times_us[TIMES];
+    double rate;
+    json_int_t least_samples;
+    const json_t *slowest;
+    const json_t *skipped;
+};
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *const text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+/* The member under `key`, which is `empty` if there was none. */
+static json_t *member(json_t *object, const char *key, json_t *(*empty)(void))
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, empty());
+    return json_object_get(object, key);
+}
+
+static bool file_row(struct sheet *sheet, json_t *row)
+{
+    const char *const kind = text_of(row, "kind");
+    const char *const group = sheet->measurement->side_by_side ? kind : "";
+    char key[160] = "";
+
+    text_append(key, sizeof key, "%s/%s/%.0f", *group ? "" : kind, text_of(row, "what"),
+                number_of(row, "bytes"));
+
+    json_t *const rows = member(member(sheet->lines, key, json_object), group, json_array);
+    sheet->first = sheet->first ? sheet->first : row;
+    return member(sheet->groups, group, json_null) && json_array_append(rows, row) == 0;
+}
+
+/* The least minimum, the median of the medians and the largest 99th percentile. */
+static bool sum_up(const json_t *rows, struct figures *out)
+{
+    double *const medians = calloc(json_array_size(rows) + 1, sizeof *medians);
+
+    *out = (struct figures){0};
+    for (size_t i = 0; i < json_array_size(rows) && medians; i++) {
+        const json_t *const row = json_array_get(rows, i);
+        const json_int_t samples = json_integer_value(json_object_get(row, "samples"));
+        const bool first = out->measured == 0;
+
+        if (*text_of(row, "skipped")) {
+            out->skipped = row;
+            continue;
+        }
+        medians[out->measured++] = number_of(row, "median_us");
+        if (first || number_of(row, "min_us") < out->times_us[0])
+            out->times_us[0] = number_of(row, "min_us");
+        if (number_of(row, "p99_us") > out->times_us[2])
+            out->times_us[2] = number_of(row, "p99_us");
+        if (first || samples < out->least_samples)
+            out->least_samples = samples;
+        if (first || number_of(row, "median_us") > number_of(out->slowest, "median_us"))
+            out->slowest = row;
+    }
+    if (out->measured > 0)
+        out->times_us[1] = median_of(medians, out->measured);
+    /* A rate is inverse to its row's median. */
+    if (out->times_us[1] > 0)
+        out->rate = (number_of(out->slowest, "bytes_per_second") / BYTES_PER_GB +
+                     number_of(out->slowest, "per_second")) *
+                    number_of(out->slowest, "median_us") / out->times_us[1];
+    free(medians);
+    return medians;
+}
+
+static const char *rate_name(const struct sheet *sheet)
+{
+    if (json_object_get(sheet->first, "bytes_per_second"))
+        return "GB/s";
+    return json_object_get(sheet->first, "per_second") ? "a second" : NULL;
+}
+
+/* Three digits at least. */
+static struct shown show_figure(double value)
+{
+    struct shown shown = {""};
+
+    text_append(shown.text, sizeof shown.text, "%.*f", (value < 1) + (value < 10) + (value < 100),
+                value);
+    return shown;
+}
+
+static void add_figures(struct table *table, const struct sheet *sheet,
+                        const struct figures *figures)
+{
+    for (size_t i = 0; i < TIMES; i++)
+        table_cell(table, "%s", figures->measured ? show_figure(figures->times_us[i]).text : "-");
+    if (rate_name(sheet))
+        table_cell(table, "%s", figures->rate > 0 ? show_figure(figures->rate).text : "-");
+}
+
+static void add_notes(struct error *notes, const struct sheet *sheet, const char *group,
+                      const json_t *rows, const struct figures *figures)
+{
+    struct error note = {""};
+
+    if (figures->skipped && figures->measured > 0)
+        text_append(note.text, sizeof note.text, "%zu of %zu ",
+                    json_array_size(rows) - figures->measured, json_array_size(rows));
+    if (figures->skipped)
+        text_append(note.text, sizeof note.text, "skipped: %s",
+                    text_of(figures->skipped, "skipped"));
+    else if (figures->measured > 1)
+        text_append(note.text, sizeof note.text, "slowest %s%s%.*s at %s",
+                    sheet->many_nodes ? text_of(figures->slowest, "node") : "",
+                    sheet->many_nodes ? " " : "",
+                    (int)strcspn(text_of(figures->slowest, "label"), " "),
+                    text_of(figures->slowest, "label"),
+                    show_figure(number_of(figures->slowest, "median_us")).text);
+    if (figures->skipped && json_object_size(sheet->groups) > 1)
+        error_format(&note, "%s %s", group, note.text);
+    if (note.text[0])
+        text_join(notes->text, sizeof notes->text, "; ", note.text);
+}
+
+static bool add_line(struct table *table, const struct sheet *sheet, json_t *line)
+{
+    const json_t *const row = json_array_get(json_object_iter_value(json_object_iter(line)), 0);
+    struct error notes = {""};
+    uint64_t samples = UINT64_MAX;
+    const char *group;
+    json_t *unused;
+
+    if (sheet->measurement->side_by_side)
+        table_cell(table, "%s", text_of(row, "what"));
+    else
+        table_cell(table, "%s %s", text_of(row, "kind"), text_of(row, "what"));
+    table_cell(table, "%s", show_size((uint64_t)number_of(row, "bytes")).text);
+    json_object_foreach(sheet->groups, group, unused)
+    {
+        const json_t *const rows = json_object_get(line, group);
+        struct figures figures;
+
+        if (!sum_up(rows, &figures))
+            return false;
+        add_figures(table, sheet, &figures);
+        add_notes(&notes, sheet, group, rows, &figures);
+        if (figures.measured > 0)
+            samples = min_u64(samples, (uint64_t)figures.least_samples);
+    }
+    if (samples == UINT64_MAX)
+        table_cell(table, "-");
+    else
+        table_cell(table, "%" PRIu64, samples);
+    table_cell(table, "%s", notes.text);
+    return true;
+}
+
+/* A group's name heads its first column. */
+static size_t name_columns(const struct sheet *sheet, struct column *columns, struct shown *heads)
+{
+    size_t count = 0;
+    const char *group;
+    json_t *unused;
+
+    columns[count++] = (struct column){"what", ALIGN_LEFT};
+    columns[count++] = (struct column){"size", ALIGN_RIGHT};
+    json_object_foreach(sheet->groups, group, unused)
+    {
+        text_append(heads->text, sizeof heads->text, "%s%s%s", group, *group ? ": " : "",
+                    time_names[0]);
+        for (size_t i = 0; i < TIMES; i++)
+            columns[count++] = (struct column){i == 0 ? heads->text : time_names[i], ALIGN_RIGHT};
+        if (rate_name(sheet))
+            columns[count++] = (struct column){rate_name(sheet), ALIGN_RIGHT};
+        heads++;
+    }
+    columns[count++] = (struct column){"times", ALIGN_RIGHT};
+    columns[count++] = (struct column){"", ALIGN_LEFT};
+    return count;
+}
+
+static enum status print_sheet(FILE *out, const struct sheet *sheet, struct error *err)
+{
+    const uint64_t segment_bytes = (uint64_t)number_of(sheet->first, "segment_bytes");
+    struct column columns[MAX_TABLE_COLUMNS];
+    struct shown heads[MAX_KINDS] = {{""}};
+    struct table table;
+    bool whole = true;
+    const char *key;
+    json_t *line;
+
+    if (json_object_size(sheet->groups) > MAX_KINDS)
+        return FAIL(err, STATUS_INTERNAL, "the measurements name over %d kinds of device",
+                    MAX_KINDS);
+    print_line(out, "%s: %s%s%s", sheet->measurement->name, sheet->measurement->title,
+               segment_bytes ? " in a segment of " : "",
+               segment_bytes ? show_size(segment_bytes).text : "");
+    table_start(&table, columns, name_columns(sheet, columns, heads));
+    json_object_foreach(sheet->lines, key, line) whole = whole && add_line(&table, sheet, line);
+
+    const enum status status = table_finish(&table, out, INDENT, err);
+    fputc('\n', out);
+    return whole ? status : FAIL_NO_HEAP(err);
+}
+
+static enum status print_one(FILE *out, const json_t *document,
+                             const struct measurement *measurement, bool *printed,
+                             struct error *err)
+{
+    const json_t *const rows = json_object_get(document, "measurements");
+    struct sheet sheet = {measurement, json_object(), json_object(),
+                          .many_nodes = json_array_size(json_object_get(document, "nodes")) > 1};
+    enum status status = STATUS_OK;
+
+    for (size_t i = 0; i < json_array_size(rows) && status == STATUS_OK; i++) {
+        json_t *const row = json_array_get(rows, i);
+
+        if (strcmp(text_of(row, "name"), measurement->name) == 0 && !file_row(&sheet, row))
+            status = FAIL_NO_HEAP(err);
+    }
+    *printed = sheet.first;
+    if (status == STATUS_OK && sheet.first)
+        status = print_sheet(out, &sheet, err);
+    json_decref(sheet.lines);
+    json_decref(sheet.groups);
+    return status;
+}
+
+static void print_verdict(FILE *out, const json_t *document, const char *names)
+{
+    const json_t *const rows = json_object_get(document, "measurements");
+    const size_t nodes = json_array_size(json_object_get(document, "nodes"));
+    const char *const verdict = text_of(document, "verdict");
+    size_t skipped = 0;
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        skipped += *text_of(json_array_get(rows, i), "skipped") != '\0';
+    if (strcmp(verdict, "pass") != 0)
+        print_line(out, "%s: %s", strcmp(verdict, "fail") == 0 ? "FAIL" : "INCOMPLETE",
+                   text_of(document, "reason"));
+    else
+        print_line(out,
+                   "PASS: no wrong data in %s on %zu node%s; %zu of %zu rows measured; this was "
+                   "not a burn-in",
+                   names, nodes, nodes == 1 ? "" : "s", json_array_size(rows) - skipped,
+                   json_array_size(rows));
+}
+
+static void print_heading(FILE *out, const json_t *document)
+{
+    const json_t *const nodes = json_object_get(document, "nodes");
+    const char *const provider =
+        text_of(json_array_get(json_object_get(document, "workers"), 0), "provider");
+    char others[48] = "";
+
+    if (json_array_size(nodes) > 1)
+        text_append(others, sizeof others, " and %zu more", json_array_size(nodes) - 1);
+    print_line(out, "pgstress %s measure on %s%s%s%s; seed %s", text_of(document, "version"),
+               text_of(json_array_get(nodes, 0), "name"), others, *provider ? " over " : "",
+               provider, text_of(document, "seed"));
+    fputc('\n', out);
+}
+
+enum status print_measurements(FILE *out, const json_t *document, struct error *err)
+{
+    enum status status = STATUS_OK;
+    char names[64] = "";
+
+    print_heading(out, document);
+    for (size_t i = 0; i < MEASUREMENT_COUNT && status == STATUS_OK; i++) {
+        bool printed = false;
+
+        status = print_one(out, document, &measurements[i], &printed, err);
+        if (printed)
+            text_join(names, sizeof names, ", ", measurements[i].name);
+    }
+    print_verdict(out, document, names);
+    return status;
+}

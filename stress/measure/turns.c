@@ -1,0 +1,107 @@
+/* The workers of a node measure their memory one at a time, so that none disturbs another. */
+#include <inttypes.h>
+
+#include "stress/base/text.h"
+#include "stress/base/util.h"
+#include "stress/measure/meter.h"
+
+enum {
+    FLAG_WAITS = 1, /* for its turn */
+    FLAG_HOST = 2,
+    FLAG_FIRST = 4, /* among the node's workers on that memory */
+};
+
+enum {
+    WORD_DEVICE,
+    WORD_CAP,
+};
+
+static uint64_t hash_of(const char *text)
+{
+    uint64_t hash = 0;
+
+    while (*text)
+        hash = hash_pair(hash, (uint8_t)*text++);
+    return hash;
+}
+
+static bool is_node_mate(const struct meter *meter, uint32_t rank, struct vote *vote)
+{
+    const struct rig *const rig = meter->lockstep->rig;
+
+    return lockstep_vote_of(meter->lockstep, rank, vote) &&
+           rig->seats[rank].node == rig->seats[rig->rank].node;
+}
+
+/* Of the host workers on one NUMA node, the first measures, with the caps of all. */
+static enum status call_roll(struct meter *meter, uint32_t *flags, struct error *err)
+{
+    const struct rig *const rig = meter->lockstep->rig;
+    const struct pool_config *const config = &rig->pool->config;
+    const bool host = config->device->memory == MEMORY_HOST;
+    const struct vote own = {0, {hash_of(meter->device_name), config->cap_bytes}};
+    const enum status status = lockstep_round(meter->lockstep, PACE_CALM, own, err);
+    uint32_t twins_before = 0;
+    struct vote vote;
+
+    for (uint32_t rank = 0; rank < rig->ranks && status == STATUS_OK; rank++) {
+        if (!is_node_mate(meter, rank, &vote) || vote.words[WORD_DEVICE] != own.words[WORD_DEVICE])
+            continue;
+        twins_before += rank < rig->rank;
+        if (host || rank == rig->rank)
+            meter->turn_cap_bytes += vote.words[WORD_CAP];
+    }
+    text_copy(meter->who, sizeof meter->who, meter->device_name);
+    if (twins_before > 0)
+        text_append(meter->who, sizeof meter->who, "#%" PRIu32, twins_before + 1);
+    *flags = host ? FLAG_HOST : 0;
+    if (!host || twins_before == 0)
+        *flags |= FLAG_WAITS | FLAG_FIRST;
+    return status;
+}
+
+static bool has_turn(struct meter *meter)
+{
+    const struct rig *const rig = meter->lockstep->rig;
+    uint32_t first_waiting = NO_RANK;
+    struct vote vote;
+
+    meter->host_turns = 0;
+    for (uint32_t rank = rig->ranks; rank-- > 0;) {
+        if (!is_node_mate(meter, rank, &vote))
+            continue;
+        meter->host_turns += (vote.flags & FLAG_HOST) && (vote.flags & FLAG_FIRST);
+        if (vote.flags & FLAG_WAITS)
+            first_waiting = rank;
+    }
+    return first_waiting == rig->rank;
+}
+
+static enum status take_turn(const struct meter *meter, struct error *err)
+{
+    const uint32_t chosen = meter->orders.chosen;
+    const enum status status =
+        chosen & BIT(MEASURE_MEMCPY) ? measure_memcpy(meter, err) : STATUS_OK;
+
+    return status == STATUS_OK && (chosen & BIT(MEASURE_ALLOC)) ? measure_alloc(meter, err)
+                                                                : status;
+}
+
+enum status measure_in_turns(struct meter *meter, struct error *err)
+{
+    struct vote vote = {0};
+    enum status status = call_roll(meter, &vote.flags, err);
+
+    if (!(meter->orders.chosen & (BIT(MEASURE_MEMCPY) | BIT(MEASURE_ALLOC))))
+        return status;
+    while (status == STATUS_OK) {
+        status = lockstep_round(meter->lockstep, PACE_CALM, vote, err);
+        if (status != STATUS_OK || !(meter->lockstep->flags & FLAG_WAITS))
+            break;
+        if (has_turn(meter)) {
+            vote.flags &= ~(uint32_t)FLAG_WAITS;
+            status = take_turn(meter, err);
+        }
+    }
+    return status;
+}
