@@ -8,8 +8,8 @@
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 #include "stress/export/draft.h"
-#include "stress/export/fields.h"
 #include "stress/export/page.h"
+#include "stress/fleet/fields.h"
 #include "stress/fleet/fleet.h"
 
 #define MOST_OPEN_PASSES 12
@@ -19,8 +19,8 @@ static const struct state {
     const char *name;
     const char *label;
 } states[] = {
-    {"fail", "Fail"}, {"drill", "Drill"}, {"missing", "No report"}, {"incomplete", "Incomplete"},
-    {"slow", "Slow"}, {"pass", "Pass"},
+    {"fail", "Fail"}, {"drill", "Drill"},           {"missing", "No report"},
+    {"slow", "Slow"}, {"incomplete", "Incomplete"}, {"pass", "Pass"},
 };
 
 static const struct state *state_of(const json_t *object, const char *key)
@@ -28,7 +28,7 @@ static const struct state *state_of(const json_t *object, const char *key)
     static const struct state unknown = {"incomplete", "Incomplete"};
 
     for (size_t i = 0; i < COUNT_OF(states); i++) {
-        if (field_is(object, key, states[i].name))
+        if (text_is(object, key, states[i].name))
             return &states[i];
     }
     return &unknown;
@@ -37,7 +37,7 @@ static const struct state *state_of(const json_t *object, const char *key)
 /* All outside text in the markup goes through here. */
 static void put_text(FILE *out, const char *text)
 {
-    for (; text && *text; text++) {
+    for (; *text; text++) {
         if (strchr("&<>\"'", *text))
             fprintf(out, "&#%d;", *text);
         else if ((unsigned char)*text < ' ' || *text == '\x7f')
@@ -50,7 +50,7 @@ static void put_text(FILE *out, const char *text)
 /* Nothing if there is no text. */
 static void put_between(FILE *out, const char *before, const char *text, const char *after)
 {
-    if (!text || !*text)
+    if (!*text)
         return;
     fputs(before, out);
     put_text(out, text);
@@ -60,7 +60,7 @@ static void put_between(FILE *out, const char *before, const char *text, const c
 static void put_cell(FILE *out, const json_t *object, const char *key)
 {
     fputs("<td>", out);
-    put_text(out, field_text(object, key));
+    put_text(out, text_at(object, key));
     fputs("</td>", out);
 }
 
@@ -74,7 +74,7 @@ static const json_t *lone_row(const json_t *fleet)
 static void put_subject(FILE *out, const json_t *fleet)
 {
     if (lone_row(fleet))
-        put_text(out, field_text(lone_row(fleet), "name"));
+        put_text(out, text_at(lone_row(fleet), "name"));
     else
         fprintf(out, "%zu nodes", json_array_size(json_object_get(fleet, "rows")));
 }
@@ -88,12 +88,16 @@ static void put_title(FILE *out, const json_t *fleet)
 static void put_banner(FILE *out, const json_t *fleet)
 {
     const struct state *const verdict = state_of(fleet, "verdict");
+    const json_t *const gaps = json_object_get(fleet, "gaps");
 
     fprintf(out, "<div class=\"banner %s\"><h1 class=\"sign\">%s</h1><div><p class=\"subject\">",
             verdict->name, verdict->label);
     put_subject(out, fleet);
-    put_between(out, "</p><p>", field_text(fleet, "reason"), "");
+    put_between(out, "</p><p>", text_at(fleet, "reason"), "");
     fputs("</p></div></div>\n", out);
+    for (size_t i = 0; i < json_array_size(gaps); i++)
+        put_between(out, "<p class=\"incomplete sign\">", text_of(json_array_get(gaps, i)),
+                    "</p>\n");
     if (lone_row(fleet))
         return;
     fputs("<ul class=\"tiles\">", out);
@@ -105,13 +109,12 @@ static void put_banner(FILE *out, const json_t *fleet)
                 states[i].name, count > 0 ? "" : " none", count, states[i].label);
     }
     fputs("</ul>\n", out);
-    put_between(out, "<p class=\"hosts\">Failed <code>", field_text(fleet, "failed"),
-                "</code></p>\n");
-    put_between(out, "<p class=\"hosts\">Not passed <code>", field_text(fleet, "not_passed"),
+    put_between(out, "<p class=\"hosts\">Failed <code>", text_at(fleet, "failed"), "</code></p>\n");
+    put_between(out, "<p class=\"hosts\">Not passed <code>", text_at(fleet, "not_passed"),
                 "</code></p>\n");
 }
 
-static void put_row(FILE *out, const json_t *row, size_t index)
+static void put_row(FILE *out, const json_t *row, size_t index, bool with_scope)
 {
     const struct state *const state = state_of(row, "state");
     const json_t *const notes = json_object_get(row, "notes");
@@ -120,19 +123,20 @@ static void put_row(FILE *out, const json_t *row, size_t index)
     fprintf(out,
             "<tr data-row=\"%zu\"><td class=\"%s\"><span class=\"sign badge\">%s</span></td><th>",
             index, state->name, state->label);
-    put_text(out, field_text(row, "name"));
-    put_between(out, "<small>serial ", field_text(row, "serial"), "</small>");
+    put_text(out, text_at(row, "name"));
+    put_between(out, "<small>serial ", text_at(row, "serial"), "</small>");
     fputs("</th>", out);
     put_cell(out, row, "part");
     fputs("<td>", out);
-    put_text(out, field_text(row, "reason"));
-    put_between(out, "<small>", field_text(row, "tested"), "</small>");
+    put_text(out, text_at(row, "reason"));
+    if (with_scope)
+        put_between(out, "<small>", text_at(row, "tested"), "</small>");
     for (size_t i = 0; i < json_array_size(notes); i++)
-        put_between(out, "<small>", json_string_value(json_array_get(notes, i)), "</small>");
+        put_between(out, "<small>", text_of(json_array_get(notes, i)), "</small>");
     if (json_is_object(earlier)) {
         put_between(out, "<small>earlier run: ", state_of(earlier, "verdict")->name, "");
-        put_between(out, " at ", field_text(earlier, "started"), "");
-        put_between(out, ": ", field_text(earlier, "reason"), "");
+        put_between(out, " at ", text_at(earlier, "started"), "");
+        put_between(out, ": ", text_at(earlier, "reason"), "");
         fputs("</small>", out);
     }
     fputs("</td>", out);
@@ -146,7 +150,7 @@ static void put_rows(FILE *out, const json_t *fleet, bool passed)
     size_t count = 0;
 
     for (size_t i = 0; i < json_array_size(rows); i++)
-        count += field_is(json_array_get(rows, i), "state", "pass") == passed;
+        count += text_is(json_array_get(rows, i), "state", "pass") == passed;
     if (count == 0)
         return;
     fprintf(out, "<details%s><summary>%zu node%s %s</summary>",
@@ -156,8 +160,8 @@ static void put_rows(FILE *out, const json_t *fleet, bool passed)
           "<th>Part</th><th>Reason</th><th>Started</th></tr></thead><tbody>\n",
           out);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        if (field_is(json_array_get(rows, i), "state", "pass") == passed)
-            put_row(out, json_array_get(rows, i), i);
+        if (text_is(json_array_get(rows, i), "state", "pass") == passed)
+            put_row(out, json_array_get(rows, i), i, passed || lone_row(fleet));
     }
     fputs("</tbody></table></div></details>\n", out);
 }
@@ -168,11 +172,16 @@ static void put_unreadable(FILE *out, const json_t *file)
     put_cell(out, file, "cause");
 }
 
+static void put_passed_over(FILE *out, const json_t *file)
+{
+    put_between(out, "<td>", text_of(file), "</td>");
+}
+
 static void put_blame(FILE *out, const json_t *blame)
 {
     fputs("<td>", out);
-    put_text(out, field_text(blame, "kind"));
-    fputs(json_is_true(json_object_get(blame, "injected")) ? " (injected)</td>" : "</td>", out);
+    put_text(out, text_at(blame, "kind"));
+    fputs(true_at(blame, "injected") ? " (injected)</td>" : "</td>", out);
     put_cell(out, blame, "part");
     put_cell(out, blame, "reason");
 }
@@ -181,7 +190,7 @@ static void put_figure(FILE *out, const json_t *link, const char *key)
 {
     const double value = json_number_value(json_object_get(link, key));
 
-    if (field_is(link, "unit", "B/s"))
+    if (text_is(link, "unit", "B/s"))
         fprintf(out, "<td>%s/s</td>", show_size((uint64_t)fmin(fmax(value, 0), 0x1p63)).text);
     else
         fprintf(out, "<td>%.2f µs</td>", value);
@@ -223,6 +232,8 @@ static void put_verdicts(FILE *out, const json_t *fleet)
     put_list(out, json_object_get(fleet, "slow_links"), "Slow links",
              "<th>From</th><th>To</th><th>Measured</th><th>Median</th>", put_slow_link);
     put_rows(out, fleet, true);
+    put_list(out, json_object_get(fleet, "passed_over"), "Files passed over", "<th>File</th>",
+             put_passed_over);
 }
 
 /* In JSON a `<` can only be inside a string, where its escape means the same. Without one, nothing
@@ -249,7 +260,7 @@ static bool fill_slot(FILE *out, const char *slot, const json_t *fleet)
     if (strcmp(slot, "title") == 0) {
         put_title(out, fleet);
     } else if (strcmp(slot, "version") == 0) {
-        put_text(out, field_text(fleet, "version"));
+        put_text(out, text_at(fleet, "version"));
     } else if (strcmp(slot, "style") == 0) {
         fputs(page_style_css, out);
     } else if (strcmp(slot, "verdicts") == 0) {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "stress/base/util.h"
-#include "stress/export/fields.h"
 #include "stress/export/ocp_lines.h"
+#include "stress/export/settled.h"
 
 static void say_log(struct ocp_lines *lines, const char *node, const char *severity,
                     const char *text)
@@ -20,16 +20,16 @@ static bool can_start(const json_t *report)
 {
     const json_t *const expected = json_object_get(json_object_get(report, "job"), "nodes");
     const json_t *const workers = json_object_get(report, "workers");
-    const bool job = field_is(report, "scope", "job");
+    const bool job = text_is(report, "scope", "job");
     json_t *const begun = json_object();
     bool loaded = false;
 
     for (size_t i = 0; i < json_array_size(workers); i++) {
         const json_t *const worker = json_array_get(workers, i);
 
-        if (!field_is(worker, "state", worker_state_name(WORKER_PLANNED)))
-            json_object_set_new(begun, field_text(worker, "node"), json_true());
-        loaded |= field_is(worker, "state", worker_state_name(WORKER_RUNNING));
+        if (!text_is(worker, "state", worker_state_name(WORKER_PLANNED)))
+            json_object_set_new(begun, text_at(worker, "node"), json_true());
+        loaded |= text_is(worker, "state", worker_state_name(WORKER_RUNNING));
     }
 
     const size_t nodes = json_object_size(begun);
@@ -63,8 +63,8 @@ static bool is_new(struct ocp_lines *lines, json_t *seen, const json_t *finding)
 
 static void append_field(FILE *out, const char *words, const json_t *object, const char *key)
 {
-    if (*field_text(object, key))
-        fprintf(out, "%s%s", words, field_text(object, key));
+    if (*text_at(object, key))
+        fprintf(out, "%s%s", words, text_at(object, key));
 }
 
 static char *describe(const json_t *finding)
@@ -74,7 +74,7 @@ static char *describe(const json_t *finding)
 
     if (!out)
         return NULL;
-    fputs(field_text(finding, "blamed_part"), out);
+    fputs(text_at(finding, "blamed_part"), out);
     append_field(out, ", in ", finding, "workload");
     append_field(out, ": ", finding, "detail");
     append_field(out, ", offset ", finding, "offset");
@@ -87,18 +87,17 @@ static char *describe(const json_t *finding)
  * finding between two nodes is UNKNOWN, since only the job's blame can tell whose it is. */
 static void say_finding(struct ocp_lines *lines, const json_t *finding)
 {
-    const char *const node = field_text(finding, "node");
-    const char *const class = field_text(finding, "class");
-    const bool injected = json_is_true(json_object_get(finding, "injected"));
-    const bool shared = *field_text(finding, "peer_node") && !field_is(finding, "peer_node", node);
+    const char *const node = text_at(finding, "node");
+    const char *const class = text_at(finding, "class");
+    const bool injected = true_at(finding, "injected");
+    const bool shared = *text_at(finding, "peer_node") && !text_is(finding, "peer_node", node);
     char *const message = describe(finding);
 
-    ocp_say_of_node(
-        lines, node, "diagnosis",
-        json_pack("{ss+++ ss ss sO*}", "verdict", injected ? "injected-" : "",
-                  field_text(finding, "kind"), *class ? "-" : "", class, "type",
-                  shared ? "UNKNOWN" : "FAIL", "message", message, "hardwareInfoId",
-                  injected ? NULL : ocp_hardware_id(lines, node, field_text(finding, "device"))));
+    ocp_say_of_node(lines, node, "diagnosis",
+                    json_pack("{ss+++ ss ss sO*}", "verdict", injected ? "injected-" : "",
+                              text_at(finding, "kind"), *class ? "-" : "", class, "type",
+                              shared ? "UNKNOWN" : "FAIL", "message", message, "hardwareInfoId",
+                              injected ? NULL : ocp_hardware_id(lines, node, finding)));
     free(message);
 }
 
@@ -109,14 +108,14 @@ static void say_news(struct ocp_lines *lines, bool last)
     const json_t *item = NULL;
     size_t index = 0;
 
-    json_array_foreach(nodes, index, item) ocp_start_step(lines, field_text(item, "name"));
+    json_array_foreach(nodes, index, item) ocp_start_step(lines, text_at(item, "name"));
     json_array_foreach(json_object_get(lines->report, "findings"), index, item)
     {
         if (is_new(lines, seen, item))
             say_finding(lines, item);
     }
     json_decref(seen);
-    if (!field_is(lines->report, "scope", "job"))
+    if (!text_is(lines->report, "scope", "job"))
         ocp_say_series(lines, json_array_get(nodes, 0), last);
 }
 
@@ -125,9 +124,9 @@ static const char *status_of(const json_t *report, const json_t *holder)
 {
     const bool dry = json_is_true(json_object_get(json_object_get(report, "options"), "dry_run"));
 
-    if (field_verdict(report, holder) != VERDICT_INCOMPLETE)
+    if (settled_verdict(report, holder) != VERDICT_INCOMPLETE)
         return "COMPLETE";
-    return dry || strstr(field_text(holder, "reason"), "interrupted by SIG") ? "SKIP" : "ERROR";
+    return dry || strstr(text_at(holder, "reason"), "interrupted by SIG") ? "SKIP" : "ERROR";
 }
 
 static const char *outcome_name(enum verdict verdict, const char *otherwise)
@@ -139,38 +138,39 @@ static const char *outcome_name(enum verdict verdict, const char *otherwise)
 
 static void say_verdict(struct ocp_lines *lines, const json_t *node)
 {
-    const char *const name = field_text(node, "name");
-    const enum verdict verdict = field_verdict(lines->report, node);
+    const char *const name = text_at(node, "name");
+    const enum verdict verdict = settled_verdict(lines->report, node);
     const bool injected = verdict == VERDICT_FAIL && json_is_false(json_object_get(node, "drain"));
     const json_t *note = NULL;
     size_t index = 0;
 
     json_array_foreach(json_object_get(node, "gaps"), index, note)
-        say_log(lines, name, "ERROR", json_is_string(note) ? json_string_value(note) : "");
+        say_log(lines, name, "ERROR", text_of(note));
     json_array_foreach(json_object_get(node, "remarks"), index, note)
-        say_log(lines, name, "WARNING", json_is_string(note) ? json_string_value(note) : "");
-    if (*field_text(node, "tested"))
-        say_log(lines, name, "INFO", field_text(node, "tested"));
+        say_log(lines, name, "WARNING", text_of(note));
+    if (*text_at(node, "tested"))
+        say_log(lines, name, "INFO", text_at(node, "tested"));
     ocp_say_of_node(lines, name, "diagnosis",
                     json_pack("{ss+ ss ss sO*}", "verdict", injected ? "injected-node-" : "node-",
                               verdict_name(verdict), "type", outcome_name(verdict, "UNKNOWN"),
-                              "message", field_text(node, "reason"), "hardwareInfoId",
-                              injected ? NULL : ocp_hardware_id(lines, name, "")));
+                              "message", text_at(node, "reason"), "hardwareInfoId",
+                              injected ? NULL : ocp_hardware_id(lines, name, NULL)));
 }
 
 static void say_blame(struct ocp_lines *lines, const json_t *blame)
 {
     const json_t *const ends = json_object_get(blame, "nodes");
     const char *const first = json_string_value(json_array_get(ends, 0));
-    const bool injected = json_is_true(json_object_get(blame, "injected"));
+    const bool injected = true_at(blame, "injected");
     const bool named = first && json_array_size(ends) == 1 && !injected;
 
     ocp_say_of_node(lines, "", "diagnosis",
                     json_pack("{ss++ ss ss++ sO*}", "verdict", injected ? "injected-" : "",
-                              "blame-", field_text(blame, "kind"), "type",
-                              field_is(blame, "kind", "undecided") ? "UNKNOWN" : "FAIL", "message",
-                              field_text(blame, "part"), ": ", field_text(blame, "reason"),
-                              "hardwareInfoId", named ? ocp_hardware_id(lines, first, "") : NULL));
+                              "blame-", text_at(blame, "kind"), "type",
+                              text_is(blame, "kind", "undecided") ? "UNKNOWN" : "FAIL", "message",
+                              text_at(blame, "part"), ": ", text_at(blame, "reason"),
+                              "hardwareInfoId",
+                              named ? ocp_hardware_id(lines, first, NULL) : NULL));
 }
 
 /* A step's status is that of its node. The job's step, and a node that the report no longer lists,
@@ -184,7 +184,7 @@ static void end_steps(struct ocp_lines *lines)
 
     json_array_foreach(json_object_get(report, "nodes"), index, item)
     {
-        name = field_text(item, "name");
+        name = text_at(item, "name");
         say_verdict(lines, item);
         ocp_say_of_node(lines, name, "testStepEnd",
                         json_pack("{ss}", "status", status_of(report, item)));
@@ -203,22 +203,22 @@ static void say_end(struct ocp_lines *lines)
     size_t index = 0;
 
     ocp_say_totals(lines);
-    if (field_is(report, "scope", "job")) {
+    if (text_is(report, "scope", "job")) {
         json_array_foreach(json_object_get(report, "blame"), index, blame) say_blame(lines, blame);
     } else if (json_is_object(job)) {
-        ocp_say_of_run(lines, "log",
-                       json_pack("{ss ss+++}", "severity", "INFO", "message",
-                                 "the job's verdict is ", verdict_name(field_verdict(report, job)),
-                                 ": ", field_text(job, "reason")));
+        ocp_say_of_run(
+            lines, "log",
+            json_pack("{ss ss+++}", "severity", "INFO", "message", "the job's verdict is ",
+                      verdict_name(settled_verdict(report, job)), ": ", text_at(job, "reason")));
     }
     end_steps(lines);
     if (strcmp(status, "ERROR") == 0)
         ocp_say_of_run(
             lines, "error",
-            json_pack("{ss ss}", "symptom", "incomplete", "message", field_text(report, "reason")));
+            json_pack("{ss ss}", "symptom", "incomplete", "message", text_at(report, "reason")));
     ocp_say_of_run(lines, "testRunEnd",
                    json_pack("{ss ss}", "status", status, "result",
-                             outcome_name(field_verdict(report, report), "NOT_APPLICABLE")));
+                             outcome_name(settled_verdict(report, report), "NOT_APPLICABLE")));
 }
 
 char *ocp_continue(struct ocp *ocp, const json_t *report, bool last)

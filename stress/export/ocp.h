@@ -11,7 +11,7 @@ struct ocp {
     json_int_t lines;
     json_int_t ids;
     bool ended;
-    json_t *hardware; /* ids by node, then by device */
+    json_t *hardware; /* ids by node, then by place */
     json_t *steps;    /* ids by node; NULL until the start has been said */
     json_t *findings; /* how many of each have been said */
     json_t *series;   /* the id and length of each open series, by name */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "stress/base/clock.h"
+#include "stress/fleet/fields.h"
 
 #define US_PER_S INT64_C(1000000)
 
@@ -61,7 +62,12 @@ void ocp_say_of_node(struct ocp_lines *lines, const char *node, const char *kind
     say_of_step(lines, node, kind, body);
 }
 
-json_t *ocp_hardware_id(const struct ocp_lines *lines, const char *node, const char *device)
+const char *ocp_place_of(const json_t *part)
 {
-    return json_object_get(json_object_get(lines->ocp->hardware, node), device);
+    return text_at(part, *text_at(part, "pci") ? "pci" : "device");
+}
+
+json_t *ocp_hardware_id(const struct ocp_lines *lines, const char *node, const json_t *part)
+{
+    return json_object_get(json_object_get(lines->ocp->hardware, node), ocp_place_of(part));
 }

@@ -29,8 +29,13 @@ void ocp_say_of_node(struct ocp_lines *lines, const char *node, const char *kind
 
 void ocp_start_step(struct ocp_lines *lines, const char *node);
 
-/* The device "" is the node itself. NULL for what the run's start did not list. */
-json_t *ocp_hardware_id(const struct ocp_lines *lines, const char *node, const char *device);
+/* What tells a device from the others of its node. Tasks that each see one GPU all call it cuda:0,
+ * so the PCI address comes first. "" is the node itself. */
+const char *ocp_place_of(const json_t *part);
+
+/* `part` is a worker, a finding or an entry of `health`, or NULL for the node itself. NULL for what
+ * the run's start did not list. */
+json_t *ocp_hardware_id(const struct ocp_lines *lines, const char *node, const json_t *part);
 
 /* ocp_start.c: the run's start, which lists the hardware. */
 void ocp_say_start(struct ocp_lines *lines);

@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "stress/base/util.h"
-#include "stress/export/fields.h"
 #include "stress/export/ocp_lines.h"
+#include "stress/fleet/fields.h"
+#include "stress/report/verdict.h"
 
 /* The points of a node's series that are complete and have not been said. */
 struct span {
@@ -21,6 +22,19 @@ struct line {
     const json_t *points;
 };
 
+static const json_t *health_of(const json_t *report, const char *device)
+{
+    const json_t *health = NULL;
+    size_t index = 0;
+
+    json_array_foreach(json_object_get(report, "health"), index, health)
+    {
+        if (text_is(health, "device", device))
+            return health;
+    }
+    return NULL;
+}
+
 /* Its id and the number of its elements. It is started if it is new. */
 static json_t *open_series(struct ocp_lines *lines, const char *node, const struct line *line)
 {
@@ -32,11 +46,12 @@ static json_t *open_series(struct ocp_lines *lines, const char *node, const stru
             lines->ocp->series, json_string_value(key),
             json_pack("{so si}", "measurementSeriesId", ocp_new_id(lines), "totalCount", 0));
         series = json_object_get(lines->ocp->series, json_string_value(key));
-        ocp_say_of_node(lines, node, "measurementSeriesStart",
-                        json_pack("{sO ss+ ss sO*}", "measurementSeriesId",
-                                  json_object_get(series, "measurementSeriesId"), "name",
-                                  line->name, line->suffix, "unit", line->unit, "hardwareInfoId",
-                                  ocp_hardware_id(lines, node, line->device)));
+        ocp_say_of_node(
+            lines, node, "measurementSeriesStart",
+            json_pack("{sO ss+ ss sO*}", "measurementSeriesId",
+                      json_object_get(series, "measurementSeriesId"), "name", line->name,
+                      line->suffix, "unit", line->unit, "hardwareInfoId",
+                      ocp_hardware_id(lines, node, health_of(lines->report, line->device))));
     }
     json_decref(key);
     return series;
@@ -75,21 +90,20 @@ void ocp_say_series(struct ocp_lines *lines, const json_t *node, bool last)
 
     if (step > 0 && json_array_size(held) > 0) {
         /* The newest point still changes. */
-        const struct span span = {field_text(node, "name"), step,
-                                  (size_t)(ocp->series_seconds / step),
+        const struct span span = {text_at(node, "name"), step, (size_t)(ocp->series_seconds / step),
                                   json_array_size(held) - !last};
 
         say_line(lines, &span, &(struct line){"memory-held", "", "B", "", held});
         json_object_foreach(json_object_get(series, "rates"), name, entry)
             say_line(lines, &span,
-                     &(struct line){name, "-rate", field_text(entry, "unit"), "",
+                     &(struct line){name, "-rate", text_at(entry, "unit"), "",
                                     json_object_get(entry, "mean")});
         json_object_foreach(json_object_get(series, "temperature_c"), name, entry)
             say_line(lines, &span, &(struct line){"temperature", "", "celsius", name, entry});
         ocp->series_seconds = (json_int_t)span.end * step;
     }
-    json_object_foreach(last ? ocp->series : NULL, name, entry) ocp_say_of_node(
-        lines, field_text(node, "name"), "measurementSeriesEnd", json_incref(entry));
+    json_object_foreach(last ? ocp->series : NULL, name, entry)
+        ocp_say_of_node(lines, text_at(node, "name"), "measurementSeriesEnd", json_incref(entry));
 }
 
 /* `part` has the `node` and the `device`. NULL if the value is unknown. */
@@ -99,8 +113,7 @@ static json_t *measurement(struct ocp_lines *lines, const json_t *part, const ch
     if (!json_is_number(value))
         return NULL;
     return json_pack("{ss+ sO ss* sO*}", "name", name, suffix, "value", value, "unit", unit,
-                     "hardwareInfoId",
-                     ocp_hardware_id(lines, field_text(part, "node"), field_text(part, "device")));
+                     "hardwareInfoId", ocp_hardware_id(lines, text_at(part, "node"), part));
 }
 
 /* Takes over `body` and `metadata`. */
@@ -114,7 +127,7 @@ static void say_measured(struct ocp_lines *lines, const char *node, json_t *body
 
 static void say_of_worker(struct ocp_lines *lines, const json_t *worker, json_t *body)
 {
-    say_measured(lines, field_text(worker, "node"), body,
+    say_measured(lines, text_at(worker, "node"), body,
                  json_pack("{sO* sO*}", "rank", json_object_get(worker, "rank"), "device",
                            json_object_get(worker, "device")));
 }
@@ -150,14 +163,13 @@ static void say_health(struct ocp_lines *lines, const json_t *health, bool only_
 
     json_array_foreach(json_object_get(health, "readings"), index, reading)
     {
-        if (only_troubles && field_is(reading, "level", health_level_name(HEALTH_OK)))
+        if (only_troubles && text_is(reading, "level", health_level_name(HEALTH_OK)))
             continue;
-        say_measured(lines, field_text(health, "node"),
-                     measurement(lines, health, field_text(reading, "reading"), "", NULL,
+        say_measured(lines, text_at(health, "node"),
+                     measurement(lines, health, text_at(reading, "reading"), "", NULL,
                                  json_object_get(reading, "value")),
-                     json_pack("{ss ss ss}", "part", field_text(reading, "part"), "label",
-                               field_text(reading, "label"), "level",
-                               field_text(reading, "level")));
+                     json_pack("{ss ss ss}", "part", text_at(reading, "part"), "label",
+                               text_at(reading, "label"), "level", text_at(reading, "level")));
     }
 }
 
@@ -166,19 +178,19 @@ static void say_link(struct ocp_lines *lines, const json_t *link)
     static const struct {
         const char *key, *name, *unit;
     } figures[] = {{"bytes_per_second", "link-rate", "B/s"}, {"latency_us", "link-latency", "us"}};
-    const char *const from = field_text(link, "from");
+    const char *const from = text_at(link, "from");
 
     for (size_t i = 0; i < COUNT_OF(figures) && json_object_get(lines->ocp->steps, from); i++)
         say_measured(lines, from,
                      measurement(lines, NULL, figures[i].name, "", figures[i].unit,
                                  json_object_get(link, figures[i].key)),
-                     json_pack("{ss}", "to", field_text(link, "to")));
+                     json_pack("{ss}", "to", text_at(link, "to")));
 }
 
 void ocp_say_totals(struct ocp_lines *lines)
 {
     const json_t *const report = lines->report;
-    const bool job = field_is(report, "scope", "job");
+    const bool job = text_is(report, "scope", "job");
     json_t *const tables = json_object_get(report, "measurements");
     const json_t *item = NULL;
     size_t index = 0;
@@ -189,8 +201,7 @@ void ocp_say_totals(struct ocp_lines *lines)
         say_link(lines, item);
     if (json_is_array(tables))
         ocp_say_of_node(
-            lines,
-            job ? "" : field_text(json_array_get(json_object_get(report, "nodes"), 0), "name"),
+            lines, job ? "" : text_at(json_array_get(json_object_get(report, "nodes"), 0), "name"),
             "extension",
             json_pack("{ss s{sO}}", "name", "pgstress-measure", "content", "measurements", tables));
 }

@@ -1,8 +1,8 @@
 /* The first lines of the OCP stream: the command, and the hardware and software under test. */
 #include <string.h>
 
-#include "stress/export/fields.h"
 #include "stress/export/ocp_lines.h"
+#include "stress/fleet/fields.h"
 
 /* The schemas allow no null, so an unknown is left out. */
 static const char *known(const json_t *object, const char *key)
@@ -11,22 +11,22 @@ static const char *known(const json_t *object, const char *key)
 }
 
 /* NULL if the part has one already. */
-static json_t *enroll(struct ocp_lines *lines, const char *node, const char *device)
+static json_t *enroll(struct ocp_lines *lines, const char *node, const json_t *part)
 {
     json_t *const all = lines->ocp->hardware;
 
-    if (ocp_hardware_id(lines, node, device))
+    if (ocp_hardware_id(lines, node, part))
         return NULL;
     if (!json_object_get(all, node))
         json_object_set_new(all, node, json_object());
-    json_object_set_new(json_object_get(all, node), device, ocp_new_id(lines));
-    return ocp_hardware_id(lines, node, device);
+    json_object_set_new(json_object_get(all, node), ocp_place_of(part), ocp_new_id(lines));
+    return ocp_hardware_id(lines, node, part);
 }
 
 static void list_node(struct ocp_lines *lines, const json_t *node, json_t *hardware)
 {
-    const char *const name = field_text(node, "name");
-    json_t *const id = enroll(lines, name, "");
+    const char *const name = text_at(node, "name");
+    json_t *const id = enroll(lines, name, NULL);
 
     if (id)
         json_array_append_new(hardware, json_pack("{sO ss ss ss ss*}", "hardwareInfoId", id, "name",
@@ -36,10 +36,10 @@ static void list_node(struct ocp_lines *lines, const json_t *node, json_t *hardw
 
 static void list_device(struct ocp_lines *lines, const json_t *worker, json_t *hardware)
 {
-    const char *const node = field_text(worker, "node");
-    const char *const device = field_text(worker, "device");
+    const char *const node = text_at(worker, "node");
+    const char *const device = text_at(worker, "device");
     const bool host = strncmp(device, "host", strlen("host")) == 0;
-    json_t *const id = enroll(lines, node, device);
+    json_t *const id = enroll(lines, node, worker);
 
     if (id)
         json_array_append_new(hardware,
@@ -58,7 +58,7 @@ static void list_program(struct ocp_lines *lines, const json_t *node, const char
         json_array_append_new(software,
                               json_pack("{so ss+ ss ss ss}", "softwareInfoId", ocp_new_id(lines),
                                         "name", name, suffix, "softwareType", type, "version",
-                                        version, "computerSystem", field_text(node, "name")));
+                                        version, "computerSystem", text_at(node, "name")));
 }
 
 static void list_software(struct ocp_lines *lines, const json_t *node, json_t *software)
@@ -77,9 +77,9 @@ static json_t *dut_info(struct ocp_lines *lines)
 {
     const json_t *const nodes = json_object_get(lines->report, "nodes");
     const json_t *const workers = json_object_get(lines->report, "workers");
-    const char *const name = field_is(lines->report, "scope", "job")
-                                 ? field_text(lines->report, "run_id")
-                                 : field_text(json_array_get(nodes, 0), "name");
+    const char *const name = text_is(lines->report, "scope", "job")
+                                 ? text_at(lines->report, "run_id")
+                                 : text_at(json_array_get(nodes, 0), "name");
     json_t *const hardware = json_array();
     json_t *const software = json_array();
 
@@ -101,9 +101,9 @@ void ocp_say_start(struct ocp_lines *lines)
     ocp_say_of_run(
         lines, "testRunStart",
         json_pack("{ss ss ss so so s{ss ss ss sb}}", "name", "pgstress", "version",
-                  field_text(report, "version"), "commandLine", field_text(report, "replay"),
+                  text_at(report, "version"), "commandLine", text_at(report, "replay"),
                   "parameters", json_is_object(options) ? json_incref(options) : json_object(),
-                  "dutInfo", dut_info(lines), "metadata", "run_id", field_text(report, "run_id"),
-                  "scope", field_text(report, "scope"), "started", field_text(report, "started"),
-                  "drill", json_is_true(json_object_get(report, "drill"))));
+                  "dutInfo", dut_info(lines), "metadata", "run_id", text_at(report, "run_id"),
+                  "scope", text_at(report, "scope"), "started", text_at(report, "started"), "drill",
+                  true_at(report, "drill")));
 }

@@ -7,7 +7,7 @@
 
 #include "stress/base/util.h"
 #include "stress/export/draft.h"
-#include "stress/export/fields.h"
+#include "stress/export/settled.h"
 
 /* Pairs of a name and a value. A pair whose value is NULL is left out. */
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -140,7 +140,7 @@ static void set_verdict(struct metrics *metrics, enum metric metric, const char 
 
     for (size_t i = 0; i < COUNT_OF(all); i++)
         set(metrics, metric, LABELS("node", node, "verdict", verdict_name(all[i])),
-            field_verdict(metrics->report, holder) == all[i]);
+            settled_verdict(metrics->report, holder) == all[i]);
 }
 
 static void gather_run(struct metrics *metrics)
@@ -150,8 +150,8 @@ static void gather_run(struct metrics *metrics)
     const char *const *const labels = LABELS("node", metrics->node);
     struct tm started = {0};
 
-    set(metrics, BUILD, LABELS("node", metrics->node, "version", field_text(report, "version")), 1);
-    if (strptime(field_text(report, "started"), "%Y-%m-%dT%H:%M:%S", &started))
+    set(metrics, BUILD, LABELS("node", metrics->node, "version", text_at(report, "version")), 1);
+    if (strptime(text_at(report, "started"), "%Y-%m-%dT%H:%M:%S", &started))
         set(metrics, START, labels, (double)timegm(&started));
     set_field(metrics, ELAPSED, labels, report, "seconds");
     set_field(metrics, FINISHED, labels, report, "finished");
@@ -164,15 +164,22 @@ static void gather_run(struct metrics *metrics)
 
 static void gather_node(struct metrics *metrics, const json_t *node)
 {
-    set_verdict(metrics, VERDICT, field_text(node, "name"), node);
-    set_field(metrics, DRAIN, LABELS("node", field_text(node, "name")), node, "drain");
+    set_verdict(metrics, VERDICT, text_at(node, "name"), node);
+    set_field(metrics, DRAIN, LABELS("node", text_at(node, "name")), node, "drain");
+}
+
+/* Tasks that each see one GPU all call it cuda:0, so a card also has its address. */
+static const char *pci_of(const struct metrics *metrics, const json_t *part)
+{
+    return metrics->node ? json_string_value(json_object_get(part, "pci")) : NULL;
 }
 
 static void gather_worker(struct metrics *metrics, const json_t *worker)
 {
-    const char *const node = field_text(worker, "node");
-    const char *const device = metrics->node ? field_text(worker, "device") : NULL;
-    const char *const *const labels = LABELS("node", node, "device", device);
+    const char *const node = text_at(worker, "node");
+    const char *const device = metrics->node ? text_at(worker, "device") : NULL;
+    const char *const pci = pci_of(metrics, worker);
+    const char *const *const labels = LABELS("node", node, "device", device, "pci", pci);
     const char *name = NULL;
     json_t *work = NULL;
 
@@ -181,7 +188,8 @@ static void gather_worker(struct metrics *metrics, const json_t *worker)
     set_field(metrics, COVERED, labels, worker, "covered_bytes");
     json_object_foreach(json_object_get(worker, "workloads"), name, work)
     {
-        const char *const *const own = LABELS("node", node, "device", device, "workload", name);
+        const char *const *const own =
+            LABELS("node", node, "device", device, "pci", pci, "workload", name);
 
         set_field(metrics, OPERATIONS, own, work, "ops");
         set_field(metrics, BYTES, own, work, "bytes");
@@ -190,40 +198,42 @@ static void gather_worker(struct metrics *metrics, const json_t *worker)
 
 static void gather_finding(struct metrics *metrics, const json_t *finding)
 {
-    if (!json_is_true(json_object_get(finding, "injected")))
+    if (!true_at(finding, "injected"))
         set(metrics, LISTED_FINDINGS,
-            LABELS("node", field_text(finding, "node"), "kind", field_text(finding, "kind")), 1);
+            LABELS("node", text_at(finding, "node"), "kind", text_at(finding, "kind")), 1);
 }
 
 static void gather_health(struct metrics *metrics, const json_t *health)
 {
-    const char *const node = field_text(health, "node");
-    const char *const part = field_text(health, "device");
+    const char *const node = text_at(health, "node");
+    const char *const part = text_at(health, "device");
     const char *const device = !metrics->node ? NULL : *part ? part : "node";
-    const char *const *const labels = LABELS("node", node, "device", device);
+    const char *const pci = pci_of(metrics, health);
+    const char *const *const labels = LABELS("node", node, "device", device, "pci", pci);
     const json_t *reading = NULL;
     size_t index = 0;
 
     json_array_foreach(json_object_get(health, "readings"), index, reading)
     {
-        const char *const name = field_text(reading, "reading");
+        const char *const name = text_at(reading, "reading");
 
         for (enum health_level level = HEALTH_OK; level <= HEALTH_FAIL; level++) {
-            if (field_is(reading, "level", health_level_name(level)))
+            if (text_is(reading, "level", health_level_name(level)))
                 set(metrics, HEALTH_LEVEL, labels, level);
         }
-        if (field_is(reading, "reading", reading_name(READING_TEMPERATURE)))
+        if (text_is(reading, "reading", reading_name(READING_TEMPERATURE)))
             set_field(metrics, TEMPERATURE, labels, reading, "value");
         else if (device)
             set_field(metrics, HEALTH_READING,
-                      LABELS("node", node, "device", device, "reading", name), reading, "value");
+                      LABELS("node", node, "device", device, "pci", pci, "reading", name), reading,
+                      "value");
     }
 }
 
 static void gather_link(struct metrics *metrics, const json_t *link)
 {
-    if (!metrics->node || field_is(link, "from", metrics->node))
-        set_field(metrics, SLOWEST_LINK, LABELS("node", field_text(link, "from")), link,
+    if (!metrics->node || text_is(link, "from", metrics->node))
+        set_field(metrics, SLOWEST_LINK, LABELS("node", text_at(link, "from")), link,
                   "bytes_per_second");
 }
 
@@ -263,7 +273,7 @@ char *prometheus_text(const json_t *report)
     const json_t *const first = json_array_get(json_object_get(report, "nodes"), 0);
     struct metrics metrics = {
         .report = report,
-        .node = field_is(report, "scope", "job") ? NULL : field_text(first, "name"),
+        .node = text_is(report, "scope", "job") ? NULL : text_at(first, "name"),
     };
 
     gather_run(&metrics);

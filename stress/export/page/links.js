@@ -148,7 +148,7 @@ function linksSection() {
         html("div", {class: "ends"}, [show(heat.good, heat.unit), "darker is slower",
           show(heat.bad, heat.unit)].map(text => html("span", {}, text))),
         key(["cross", cross(12, 7, 4.5), "errors or blame"], ["circle", circle(12, 7, 4.5), "slow"],
-          ["alone", triangle(12, 7, 4), "chosen node"], ["grid", "M2,13l12,-12m-6,12l12,-12", "no figure"]),
+          ["alone", triangle(12, 7, 4), "chosen node"], ["hatch", "M2,13l12,-12m-6,12l12,-12", "no figure"]),
         note(`The median is ${show(heat.middle, heat.unit)}.`), worstLinks(heat));
     });
     return button;

@@ -86,7 +86,9 @@ function groupSpread({group, rows}) {
 
 function spreadSection() {
   const groups = fleet.groups.map(group => ({group, rows: []}));
-  for (const row of fleet.rows) groups[row.group]?.rows.push(row);
+  for (const row of fleet.rows) {
+    for (const index of new Set([row.group, row.measured_group])) groups[index]?.rows.push(row);
+  }
 
   const shown = groups.filter(({group, rows}) => rows.length > 0 && list(group.metrics).length > 0)
     .sort((a, b) => b.rows.length - a.rows.length);
@@ -96,7 +98,7 @@ function spreadSection() {
   if (shown.length === 0) return null;
   return [
     shown[0].rows.length > 1 && [
-      note("Each dot is a node's slowest device, among like hardware run with like options."),
+      note("Each dot is a node that ran without error, or its slowest device, among like hardware run with like options."),
       key(["dots", "M12,7h0", "node"], ["outlier", triangle(12, 7, 5), "slow outlier"],
         ["ring", circle(12, 7, 5), "chosen node"], ["median", "M12,0v14", "median"],
         has("limit") && ["limit", "M12,0v14", "limit"],

@@ -75,21 +75,23 @@ function timeChart(chart, series, peers) {
     const i = Math.floor((x - 80) / 280 * count);
     return i >= 0 && i < count && [`${showTime(i * step)} to ${showTime((i + 1) * step)}`,
       ...lines.map(line => `${line.name}: ${show(line.points[i], chart.unit)}`),
-      ...peers.length ? [`median of like nodes: ${show(range.middle[i], chart.unit)}`] : []].join("\n");
+      ...peers.length ? [`median of the others: ${show(range.middle[i], chart.unit)}`] : []].join("\n");
   });
   return html("figure", {}, html("figcaption", {}, chart.title, html("small", {},
-    `${show(least(own), chart.unit)} to ${show(most(own), chart.unit)}`)), drawing);
+    [...new Set([least(own), most(own)].map(value => show(value, chart.unit)))].join(" to "))), drawing);
 }
 
 function timeOf(row) {
   if (!hasSeries(row))
     return [note(`This page has no series of ${row.name}. It keeps those of the 512 worst nodes.`)];
-  const peers = fleet.rows.filter(
-    other => other !== row && known(row.group) && other.group === row.group && hasSeries(other));
+  // A run that did not pass is in no group. Where there is only one, that is still a yardstick.
+  const groups = new Set(fleet.rows.filter(hasSeries).map(other => other.group).filter(known));
+  const group = row.group ?? (groups.size === 1 ? [...groups][0] : NaN);
+  const peers = fleet.rows.filter(other => other !== row && other.group === group && hasSeries(other));
 
   return [
     key(["own", "M2,7h20", row.name], ["lesser", "M2,7h20", "its slowest second, or each GPU"],
-      peers.length > 0 && ["peers", "M2,7h20", `median of ${counted(peers.length, "like node")}`],
+      peers.length > 0 && ["peers", "M2,7h20", `median of ${counted(peers.length, "other node")}`],
       peers.length > 0 && ["band", "M2,1h20v12h-20z", "their range"]),
     html("div", {class: "charts"}, timeCharts(row.series).map(
       chart => timeChart(chart, row.series, peers))),

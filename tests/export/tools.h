@@ -1,0 +1,16 @@
+/* The programs that operators read the outputs with. Without one, its part of a test is skipped. */
+#ifndef PGSTRESS_TESTS_EXPORT_TOOLS_H
+#define PGSTRESS_TESTS_EXPORT_TOOLS_H
+
+#include <jansson.h>
+
+/* The whole file, which the caller frees. */
+char *file_text(const char *folder, const char *name);
+
+void assert_promtool_accepts(const char *metrics);
+
+/* Opens the page in headless Chromium, and returns what probe.js saw there, having asserted that
+ * all of the page was drawn and that nothing in it reached outside. NULL without Chromium. */
+json_t *browse(const char *page);
+
+#endif
