@@ -33,7 +33,7 @@ static void count_block(struct health_monitor *monitor, const char *block, const
     uint64_t ue = 0;
     uint64_t deferred = 0;
 
-    if (!sysfs_field(text, "ce:", &ce) || !sysfs_field(text, "ue:", &ue)) {
+    if (!text_number_after(text, "ce:", &ce) || !text_number_after(text, "ue:", &ue)) {
         /* Some blocks never answer. The memory's must. */
         const bool memory = strcmp(block, "umc") == 0;
 
@@ -42,7 +42,7 @@ static void count_block(struct health_monitor *monitor, const char *block, const
         return;
     }
     /* A deferred error is an uncorrected one that nothing has read yet. */
-    sysfs_field(text, "de:", &deferred);
+    text_number_after(text, "de:", &deferred);
     log_counter(corrected, ce, COUNTER_RESETS);
     log_counter(uncorrected, ue + deferred, COUNTER_RESETS);
 }

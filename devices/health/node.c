@@ -80,7 +80,7 @@ static void read_memory(struct health_monitor *monitor)
     globfree(&controllers);
 
     if (text_read_file(monitor->root.text, "proc/meminfo", meminfo, sizeof meminfo) &&
-        sysfs_field(meminfo, "HardwareCorrupted:", &kib))
+        text_number_after(meminfo, "HardwareCorrupted:", &kib))
         log_counter(poisoned, kib, COUNTER_STOCK);
     else
         log_unknown(poisoned, false, "no HardwareCorrupted in /proc/meminfo");
@@ -107,7 +107,7 @@ static void read_aer(struct health_monitor *monitor, const char *function)
         struct log_entry *const entry =
             logbook_entry(&monitor->book, kinds[i].reading, sysfs_name(function));
         text_copy(entry->record.pci, sizeof entry->record.pci, sysfs_name(function));
-        if (sysfs_field(text, kinds[i].total, &count))
+        if (text_number_after(text, kinds[i].total, &count))
             log_counter(entry, count, COUNTER_RESETS);
         else
             log_unknown(entry, true, "%s has no total", kinds[i].file);

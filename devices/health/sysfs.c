@@ -1,8 +1,6 @@
 #include "devices/health/sysfs.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,21 +63,4 @@ bool sysfs_number(const char *directory, const char *name, uint64_t *number)
     const bool parsed = parse_count(text, number);
     errno = ENODATA;
     return parsed;
-}
-
-bool sysfs_field(const char *text, const char *key, uint64_t *number)
-{
-    const size_t length = strlen(key);
-
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += strspn(line, "\n");
-        if (strncmp(line, key, length) != 0)
-            continue;
-        const char *const digits = line + length + strspn(line + length, " \t");
-        if (!isdigit((unsigned char)*digits))
-            return false;
-        *number = strtoull(digits, NULL, 10);
-        return true;
-    }
-    return false;
 }

@@ -32,7 +32,4 @@ bool sysfs_text(const char *directory, const char *name, char *text, size_t capa
 /* False, with `errno` set, also if the file holds anything but a number. */
 bool sysfs_number(const char *directory, const char *name, uint64_t *number);
 
-/* The number after `key` on the line of `text` that starts with `key`. */
-bool sysfs_field(const char *text, const char *key, uint64_t *number);
-
 #endif

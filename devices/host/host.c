@@ -121,12 +121,11 @@ static uint64_t host_taken_bytes(struct device *device)
 static uint64_t host_swapped_bytes(struct device *device)
 {
     char status[8192] = "";
+    uint64_t kib = 0;
 
     (void)device;
     text_read_file("/proc/self", "status", status, sizeof status);
-
-    const char *const line = strstr(status, "\nVmSwap:");
-    return line ? KIB * strtoull(line + strlen("\nVmSwap:"), NULL, 10) : 0;
+    return text_number_after(status, "VmSwap:", &kib) ? KIB * kib : 0;
 }
 
 static void host_close(struct device *device)

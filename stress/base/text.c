@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void text_append(char *buffer, size_t capacity, const char *format, ...)
@@ -80,4 +81,21 @@ bool text_read_file(const char *directory, const char *name, char *buffer, size_
     const bool read = !ferror(file);
     fclose(file);
     return read;
+}
+
+bool text_number_after(const char *text, const char *key, uint64_t *number)
+{
+    const size_t length = strlen(key);
+
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (strncmp(line, key, length) != 0)
+            continue;
+        const char *const digits = line + length + strspn(line + length, " \t");
+        if (!isdigit((unsigned char)*digits))
+            return false;
+        *number = strtoull(digits, NULL, 10);
+        return true;
+    }
+    return false;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Appends to the string in `buffer`, cutting what does not fit. */
 void text_append(char *buffer, size_t capacity, const char *format, ...)
@@ -25,5 +26,9 @@ void text_make_printable(char *text);
 
 /* Reads up to `capacity` - 1 bytes of `directory`/`name`. False if it cannot be read. */
 bool text_read_file(const char *directory, const char *name, char *buffer, size_t capacity);
+
+/* The decimal number on the first line that starts with `key`, as in "MemTotal:  16 kB". False,
+ * leaving `number` alone, if there is no such line or no number follows the key. */
+bool text_number_after(const char *text, const char *key, uint64_t *number);
 
 #endif

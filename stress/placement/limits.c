@@ -35,19 +35,11 @@ static const struct cgroup_version cgroup_versions[] = {
      {"total_inactive_file ", "total_active_file "}},
 };
 
-/* The number after `key` at the start of a line, or `otherwise`. */
 static uint64_t field(const char *text, const char *key, uint64_t otherwise)
 {
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += *line == '\n';
-        if (strncmp(line, key, strlen(key)) == 0) {
-            char *end = NULL;
-            const uint64_t number = strtoull(line + strlen(key), &end, 10);
+    uint64_t number = 0;
 
-            return end == line + strlen(key) ? otherwise : number;
-        }
-    }
-    return otherwise;
+    return text_number_after(text, key, &number) ? number : otherwise;
 }
 
 static uint64_t file_number(const char *directory, const char *name, uint64_t otherwise)

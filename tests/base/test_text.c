@@ -105,8 +105,26 @@ START_TEST(a_file_is_read_as_far_as_it_fits)
 }
 END_TEST
 
+START_TEST(a_key_counts_at_the_start_of_a_line_and_its_number_on_that_line)
+{
+    static const char file[] =
+        "inactive_file 7\nactive_file 9\n\nVmSwap:\t  12 kB\nue:\n3\nce: -1\n";
+    uint64_t number = 0;
+
+    ck_assert(text_number_after(file, "active_file ", &number) && number == 9);
+    ck_assert(text_number_after("40\n", "", &number) && number == 40);
+    ck_assert(text_number_after(file, "VmSwap:", &number) && number == 12);
+    ck_assert(!text_number_after(file, "ue:", &number));
+    ck_assert(!text_number_after(file, "ce:", &number));
+    ck_assert(!text_number_after(file, "de:", &number));
+    ck_assert(!text_number_after("max\n", "", &number));
+    ck_assert_uint_eq(number, 12);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_key_counts_at_the_start_of_a_line_and_its_number_on_that_line);
     tcase_add_test(tests, appending_cuts_at_the_capacity);
     tcase_add_test(tests, copying_replaces_and_cuts);
     tcase_add_test(tests, joining_separates_only_between_items);
