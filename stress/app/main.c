@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "stress/app/commands.h"
+#include "stress/app/help.h"
 #include "stress/app/protocol.h"
 #include "stress/app/selftest.h"
 #include "stress/app/signals.h"
@@ -86,7 +87,7 @@ static int run_command(const struct options *options)
     else if (options->command == COMMAND_REPORT)
         status = report_command(options, &verdict, &err);
     else if (options->command == COMMAND_HELP)
-        options_print_help(stdout);
+        help_print(stdout, options->help_topic);
     else
         puts("pgstress " PGSTRESS_VERSION);
     return status == STATUS_OK ? (int)verdict : complain(status, &err);

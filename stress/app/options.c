@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "devices/health/judge.h"
-#include "stress/app/values.h"
+#include "stress/app/option_rows.h"
 #include "stress/base/clock.h"
 #include "stress/base/text.h"
 #include "stress/workloads/workload.h"
@@ -14,73 +14,6 @@
 #define DEFAULT_WINDOW 32
 #define MAX_VALUE_BYTES 4096
 #define FIRST_ROW 256 /* getopt's number for it: past all short options */
-
-struct option_row {
-    const char *name;
-    const char *value; /* NULL for a switch */
-    const char *help;
-    value_reader *read;
-    size_t field; /* where there is no reader: a switch's bool, or where text is kept as given */
-};
-
-#define FIELD(member) .field = offsetof(struct options, member)
-
-static const struct option_row rows[] = {
-    {"duration", "T", "time under load, once the memory is filled: 90s, 1h30m, 01:30:00, 2d [1m]",
-     .read = read_duration},
-    {"memory", "CAP",
-     "cap on each GPU and on all host memory: 2G, 80%, host=4G,gpu=90% "
-     "[host=90%,gpu=95%]",
-     .read = read_memory},
-    {"devices", "LIST", "host, cuda, hip, cuda:0, a UUID or a PCI address [auto]",
-     .read = read_devices},
-    {"expect", "LIST", "fail a node that has less: gpus=8,nics=8,memory=2T", .read = read_expect},
-    {"require", "LIST",
-     "rdma (a hardware provider), direct (RMA straight into GPU memory); "
-     "without them the run is incomplete",
-     .read = read_require},
-    {"workers", "N", "workers on host memory [one for each NUMA node, two at least]",
-     .read = read_workers},
-    {"threads", "N", "threads in each of those [one for each of its CPUs]", .read = read_threads},
-    {"workloads", "LIST", "see below [all that apply]", .read = read_workloads},
-    {"provider", "NAME", "libfabric provider: shm, tcp, verbs, efa, cxi [the best found]",
-     .read = read_provider},
-    {"interface", "LIST", "NICs to use, as in mlx5_0,mlx5_1, or eth0 for tcp [all that are active]",
-     .read = read_interface},
-    {"put-size", "SIZE", "bytes in a put [mixed]", .read = read_put_size},
-    {"window", "N", "puts, and atomics, that a worker has in flight [32]", .read = read_window},
-    {"pin", "MODE", "dynamic: register pages as the puts go; static: once [dynamic]",
-     .read = read_pin},
-    {"inject", "LIST", "faults, as KIND[:RATE]; see below. RATE is a probability [0.01]",
-     .read = read_inject},
-    {"inject-on", "WHERE", "confine faults to a rank or a node [all]", .read = read_inject_on},
-    {"seed", "N", "replays a run's choices and faults [random]", .read = read_seed},
-    {"hang-timeout", "T", "no progress for this long is a hang [60s]", .read = read_hang_timeout},
-    {"max-corrected", "N", "corrected memory errors an hour that a device may have [10]",
-     .read = read_max_corrected},
-    {"json", "FILE",
-     "keep a report there; - is standard output, %h the node's name and %r the run's id",
-     FIELD(json)},
-    {"html", "FILE", "write a self-contained page there; %h and %r as for --json", FIELD(html)},
-    {"ocp", "FILE", "stream Open Compute test and validation output 2.0 there", FIELD(ocp)},
-    {"prometheus", "FILE", "keep a textfile for node_exporter up to date there", FIELD(prometheus)},
-    {"count", "N", "measure: fetch-and-increments by each rank [25000]", .read = read_count},
-    {"baseline", "PATH", "report: compare rates with these earlier reports", FIELD(baseline)},
-    {"expect-nodes", "HOSTS",
-     "report: name those of these nodes that left no report, as in gpu[001-500]",
-     FIELD(expect_nodes)},
-    {"failed", NULL, "report: print only the nodes to drain, as a Slurm host list",
-     FIELD(list_failed)},
-    {"not-passed", NULL, "report: the same for all nodes that did not pass",
-     FIELD(list_not_passed)},
-    {"node-name", "NAME", "what the report calls this node [its host name]",
-     .read = read_node_name},
-    {"fail-fast", NULL, "stop at the first finding", FIELD(fail_fast)},
-    {"dry-run", NULL, "print the plan and stop", FIELD(dry_run)},
-    {"quiet", NULL, "print only the summary", FIELD(quiet)},
-    {"help", NULL, "print this", .read = NULL},
-    {"version", NULL, "print the version", .read = NULL},
-};
 
 static size_t edit_distance(const char *typed, size_t length, const char *name)
 {
@@ -110,19 +43,25 @@ static enum status refuse_unknown(const char *argument, struct error *err)
     const char *nearest = NULL;
     size_t least = 3;
 
-    for (size_t i = 0; i < COUNT_OF(rows) && length > 0; i++) {
-        const bool starts = strncmp(rows[i].name, typed, length) == 0;
-        const size_t distance = starts ? 0 : edit_distance(typed, length, rows[i].name);
+    for (size_t i = 0; i < option_row_count && length > 0; i++) {
+        const bool starts = strncmp(option_rows[i].name, typed, length) == 0;
+        const size_t distance = starts ? 0 : edit_distance(typed, length, option_rows[i].name);
 
         if (distance < least) {
             least = distance;
-            nearest = rows[i].name;
+            nearest = option_rows[i].name;
         }
     }
     return FAIL(err, STATUS_USAGE, "unknown option %.*s; %s%s%s",
                 (int)(typed - argument + (ptrdiff_t)length), argument,
                 nearest ? "did you mean --" : "pgstress --help lists them", nearest ? nearest : "",
                 nearest ? "?" : "");
+}
+
+static void ask_for_help(struct options *options)
+{
+    options->help_topic = options->command;
+    options->command = COMMAND_HELP;
 }
 
 static enum status apply(const struct option_row *row, const char *given, struct options *options,
@@ -134,8 +73,10 @@ static enum status apply(const struct option_row *row, const char *given, struct
     if (!row->value) {
         if (row->field)
             *(bool *)field = true;
+        else if (strcmp(row->name, "help") == 0)
+            ask_for_help(options);
         else
-            options->command = strcmp(row->name, "help") == 0 ? COMMAND_HELP : COMMAND_VERSION;
+            options->command = COMMAND_VERSION;
         return STATUS_OK;
     }
     if (!given || strncmp(given, "--", 2) == 0 || !given[strspn(given, " \t\r\n")])
@@ -155,28 +96,42 @@ static enum status apply(const struct option_row *row, const char *given, struct
 
 static enum status take_word(const char *word, struct options *options, struct error *err)
 {
-    static const char *const commands[] = {[COMMAND_SELFTEST] = "selftest",
-                                           [COMMAND_INFO] = "info",
-                                           [COMMAND_MEASURE] = "measure",
-                                           [COMMAND_REPORT] = "report"};
-
-    if (options->command == COMMAND_MEASURE || options->command == COMMAND_REPORT) {
+    if (*command_rows[options->command].operands)
         options->words[options->word_count++] = word;
-        return STATUS_OK;
-    }
-    for (enum command i = COMMAND_SELFTEST; i <= COMMAND_REPORT; i++) {
-        if (options->command == COMMAND_BURN_IN && strcmp(word, commands[i]) == 0) {
-            options->command = i;
-            return STATUS_OK;
-        }
-    }
-    if (strcmp(word, "help") != 0)
+    else if (strcmp(word, "help") == 0)
+        ask_for_help(options);
+    else if (options->command != COMMAND_BURN_IN)
+        return FAIL(err, STATUS_USAGE,
+                    "unexpected '%.80s' after %s; options start with --, and lists have commas",
+                    word, command_title(options->command));
+    else if ((options->command = command_named(word)) == COMMAND_BURN_IN)
         return FAIL(
             err, STATUS_USAGE,
             "unexpected '%.80s'; the subcommands are selftest, info, measure and report, options "
             "start with --, and lists have commas",
             word);
-    options->command = COMMAND_HELP;
+    return STATUS_OK;
+}
+
+/* `given` has a bit for each row. Options may come before the subcommand, so this comes last. */
+static enum status refuse_foreign(uint64_t given, enum command command, struct error *err)
+{
+    for (size_t i = 0; i < option_row_count; i++) {
+        const struct option_row *const row = &option_rows[i];
+        char takers[64] = "";
+
+        if (!(given >> i & 1) || ((row->commands | row->ignorers) & BIT(command)))
+            continue;
+        for (enum command taker = 0; taker < WORKING_COMMANDS; taker++) {
+            if (row->commands & BIT(taker))
+                text_join(takers, sizeof takers, row->commands >> (taker + 1) ? ", " : " and ",
+                          command_title(taker));
+        }
+        return FAIL(err, STATUS_USAGE,
+                    "%s does not take --%s, which is for %s; see pgstress %s%s--help",
+                    command_title(command), row->name, takers, command_rows[command].name,
+                    command == COMMAND_BURN_IN ? "" : " ");
+    }
     return STATUS_OK;
 }
 
@@ -190,13 +145,14 @@ static enum status take_option(int code, const char *argument, struct options *o
                                struct error *err)
 {
     const int number = code == ':' || code == '?' ? optopt : code;
-    const struct option_row *const row = number >= FIRST_ROW ? &rows[number - FIRST_ROW] : NULL;
+    const struct option_row *const row =
+        number >= FIRST_ROW ? &option_rows[number - FIRST_ROW] : NULL;
 
     if (code == 1)
         return take_word(argument, options, err);
     /* Help exits 0, which a mistyped -hang-timeout must not. */
     if (strcmp(argument, "-h") == 0 || strcmp(argument, "-help") == 0) {
-        options->command = COMMAND_HELP;
+        ask_for_help(options);
         return STATUS_OK;
     }
     if (!row || !is_spelled_out(argument, row))
@@ -208,8 +164,9 @@ static enum status take_option(int code, const char *argument, struct options *o
 
 enum status options_parse(int argc, char **argv, struct options *out, struct error *err)
 {
-    struct option known[COUNT_OF(rows) + 1] = {{0}};
+    struct option known[MAX_OPTION_ROWS + 1] = {{0}};
     enum status status = STATUS_OK;
+    uint64_t given = 0;
 
     *out = (struct options){
         .duration_ms = 60 * MS_PER_S,
@@ -222,19 +179,25 @@ enum status options_parse(int argc, char **argv, struct options *out, struct err
     if (!out->words)
         return FAIL_NO_HEAP(err);
     gethostname(out->node_name, sizeof out->node_name - 1);
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        known[i] = (struct option){rows[i].name, rows[i].value ? required_argument : no_argument,
-                                   NULL, FIRST_ROW + (int)i};
+    for (size_t i = 0; i < option_row_count; i++)
+        known[i] = (struct option){option_rows[i].name,
+                                   option_rows[i].value ? required_argument : no_argument, NULL,
+                                   FIRST_ROW + (int)i};
     optind = 0;
-    for (int at = 1, code;
-         status == STATUS_OK && (code = getopt_long(argc, argv, "-:", known, NULL)) != -1;
+    for (int at = 1, code; status == STATUS_OK && out->command < WORKING_COMMANDS &&
+                           (code = getopt_long(argc, argv, "-:", known, NULL)) != -1;
          at = optind) {
         status = take_option(code, argv[at], out, err);
-        if (out->command == COMMAND_HELP || out->command == COMMAND_VERSION)
-            return status;
+        if (code >= FIRST_ROW)
+            given |= UINT64_C(1) << (code - FIRST_ROW);
     }
-    while (status == STATUS_OK && optind < argc)
+    while (status == STATUS_OK && out->command < WORKING_COMMANDS && optind < argc)
         status = take_word(argv[optind++], out, err);
+    if (out->command == COMMAND_HELP && out->help_topic == COMMAND_BURN_IN && optind < argc)
+        out->help_topic = command_named(argv[optind]);
+    if (status != STATUS_OK || out->command >= WORKING_COMMANDS)
+        return status;
+    status = refuse_foreign(given, out->command, err);
     return status == STATUS_OK ? options_check(out, err) : status;
 }
 
@@ -282,11 +245,9 @@ enum status options_check(const struct options *options, struct error *err)
         if (options->inject.of[kind] > 0 && options_allow_fault(options, kind, err) != STATUS_OK)
             return STATUS_USAGE;
     }
-    if (options->command == COMMAND_SELFTEST &&
-        (injects || options->inject_on[0] || options->json || options->dry_run))
+    if (options->command == COMMAND_SELFTEST && (injects || options->inject_on[0]))
         return FAIL(err, STATUS_USAGE,
-                    "selftest chooses its own faults and writes no report; leave "
-                    "out --inject, --inject-on, --json and --dry-run");
+                    "selftest chooses its own faults; leave out --inject and --inject-on");
     if (options->inject_on[0] && !injects)
         return FAIL(err, STATUS_USAGE, "--inject-on confines faults, so it needs --inject");
     if ((options->require_rdma || options->require_direct) && !fabric)
@@ -295,51 +256,4 @@ enum status options_check(const struct options *options, struct error *err)
         return FAIL(err, STATUS_USAGE, "%s needs a GPU, and --devices leaves them out",
                     options->require_direct ? "--require=direct" : "--workloads=copies");
     return STATUS_OK;
-}
-
-/* Wraps at 80 columns, under the start of the text. */
-static void print_entry(FILE *out, const char *label, const char *text)
-{
-    const int indent = 22;
-    const size_t width = 80 - (size_t)indent - 1;
-
-    while (*text) {
-        size_t length = min_u64(strlen(text), width);
-
-        while (text[length] && text[length] != ' ')
-            length--;
-        fprintf(out, "  %-*s%.*s\n", indent - 2, label, (int)length, text);
-        text += length + (text[length] == ' ');
-        label = "";
-    }
-}
-
-void options_print_help(FILE *out)
-{
-    fputs("Usage: pgstress [OPTION]...           burn in memory, GPUs and fabric\n"
-          "       pgstress selftest [OPTION]...  show that each kind of error is caught\n\n"
-          "Example: pgstress --duration=1h --inject=alloc --json=%h.json\n\n"
-          "Options, with defaults in brackets:\n",
-          out);
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        char label[32] = "--";
-
-        text_append(label, sizeof label, rows[i].value ? "%s=%s" : "%s", rows[i].name,
-                    rows[i].value);
-        print_entry(out, label, rows[i].help);
-    }
-    fputs("\nWorkloads:\n", out);
-    for (enum workload_id id = 0; id < WORKLOAD_COUNT; id++)
-        print_entry(out, workloads[id]->name, workloads[id]->summary);
-    for (enum fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++) {
-        if (kind == 0 || fault_rows[kind].recoverable != fault_rows[kind - 1].recoverable)
-            fputs(
-                fault_rows[kind].recoverable
-                    ? "\nFaults that a healthy node must pass (--inject=recoverable is all four):\n"
-                    : "\nFaults that must make it fail:\n",
-                out);
-        print_entry(out, fault_rows[kind].name, fault_rows[kind].summary);
-    }
-    fputs("\nExit status: 0 pass, 1 pgstress's own error, 2 bad usage, 3 incomplete, 4 fail.\n",
-          out);
 }

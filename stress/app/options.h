@@ -1,4 +1,4 @@
-/* The command line. One table gives both the parser and the help. */
+/* The command line, parsed by the rows of option_rows.h. */
 #ifndef PGSTRESS_APP_OPTIONS_H
 #define PGSTRESS_APP_OPTIONS_H
 
@@ -17,7 +17,8 @@ enum command {
     COMMAND_INFO,
     COMMAND_MEASURE,
     COMMAND_REPORT,
-    COMMAND_HELP,
+    WORKING_COMMANDS,
+    COMMAND_HELP = WORKING_COMMANDS,
     COMMAND_VERSION,
 };
 
@@ -36,6 +37,7 @@ struct expectation {
 
 struct options {
     enum command command;
+    enum command help_topic;
     uint64_t duration_ms;
     struct cap host_cap;
     struct cap gpu_cap;
@@ -92,7 +94,5 @@ enum status options_allow_fault(const struct options *options, enum fault_kind k
 
 /* The workloads that were chosen, or all. */
 uint32_t options_workloads(const struct options *options);
-
-void options_print_help(FILE *out);
 
 #endif

@@ -1,6 +1,8 @@
 /* The command line, its help, and the command that replays a run. */
 #include <string.h>
 
+#include "stress/app/help.h"
+#include "stress/app/option_rows.h"
 #include "stress/app/restate.h"
 #include "stress/base/text.h"
 #include "tests/support/suite.h"
@@ -194,6 +196,15 @@ static const char *const refusals[][3] = {
     {"--require=direct --devices=host", "--require=direct", "GPU"},
     {"--workloads=copies --devices=host", "--workloads=copies", "GPU"},
     {"selftest --json=r.json", "selftest", "--json"},
+    {"selftest --dry-run", "selftest does not take --dry-run", "a burn-in and measure"},
+    {"selftest --html=r.html", "selftest does not take --html", "a burn-in, measure and report"},
+    {"selftest --inject=flip", "selftest", "leave out --inject"},
+    {"--count=5", "a burn-in does not take --count", "is for measure; see pgstress --help"},
+    {"--failed", "--failed", "is for report"},
+    {"--duration=1h measure", "measure does not take --duration", "pgstress measure --help"},
+    {"info --seed=1", "info does not take --seed", "pgstress info --help"},
+    {"info gpus", "'gpus' after info", "options start with --"},
+    {"report r.json --inject=flip", "report does not take --inject", "a burn-in and measure"},
 };
 
 START_TEST(a_refusal_names_the_option_and_what_would_be_right)
@@ -206,14 +217,14 @@ START_TEST(a_refusal_names_the_option_and_what_would_be_right)
 }
 END_TEST
 
-static char help[LINE_BYTES];
+static char help[2 * LINE_BYTES];
 
-static void read_help(void)
+static void read_help(enum command topic)
 {
     FILE *const out = fmemopen(help, sizeof help, "w");
 
     ck_assert_ptr_nonnull(out);
-    options_print_help(out);
+    help_print(out, topic);
     fclose(out);
 }
 
@@ -241,7 +252,7 @@ START_TEST(the_defaults_in_the_help_are_the_real_ones)
     char line[LINE_BYTES] = "--seed=1 --workloads=all --provider=auto --inject=none";
     char plain[LINE_BYTES];
 
-    read_help();
+    read_help(COMMAND_BURN_IN);
     take("--seed=1");
     ck_assert(options.duration_ms == 60000 && options.hang_timeout_ms == 60000);
     text_copy(plain, sizeof plain, restated());
@@ -261,11 +272,94 @@ END_TEST
 
 START_TEST(the_help_fits_a_terminal_and_lists_every_fault)
 {
-    read_help();
+    read_help(COMMAND_BURN_IN);
     for (enum fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++)
         ck_assert_ptr_nonnull(strstr(help, fault_rows[kind].summary));
-    for (char *rest = help, *line; (line = strsep(&rest, "\n"));)
-        ck_assert_msg(strlen(line) <= 80, "%s", line);
+    for (enum command command = 0; command < WORKING_COMMANDS; command++) {
+        read_help(command);
+        for (char *rest = help, *line; (line = strsep(&rest, "\n"));)
+            ck_assert_msg(strlen(line) <= 80, "%s", line);
+    }
+}
+END_TEST
+
+static bool help_lists(const struct option_row *row)
+{
+    char label[32] = "";
+
+    text_append(label, sizeof label, "\n  --%s%c", row->name, row->value ? '=' : ' ');
+    return strstr(help, label);
+}
+
+START_TEST(a_subcommands_help_lists_just_its_options_and_the_whole_help_all)
+{
+    const enum command topic = (enum command)_i;
+
+    read_help(topic);
+    for (size_t i = 0; i < option_row_count; i++) {
+        const struct option_row *const row = &option_rows[i];
+
+        ck_assert_msg(help_lists(row) == (topic == COMMAND_BURN_IN || (row->commands & BIT(topic))),
+                      "--%s in the help of %s", row->name, command_title(topic));
+    }
+}
+END_TEST
+
+START_TEST(help_is_asked_for_before_or_after_a_subcommand)
+{
+    for (const char *const *line =
+             (const char *const[]){"info --help", "info -h", "info help", "help info",
+                                   "--help info", "-- help info", NULL};
+         *line; line++) {
+        take(*line);
+        ck_assert_msg(options.command == COMMAND_HELP && options.help_topic == COMMAND_INFO, "%s",
+                      *line);
+    }
+}
+END_TEST
+
+START_TEST(the_examples_and_the_words_to_complete_are_taken)
+{
+    char line[LINE_BYTES];
+
+    for (enum command command = 0; command < WORKING_COMMANDS; command++) {
+        snprintf(line, sizeof line, "%s %s", command_rows[command].name,
+                 command_rows[command].example);
+        take(line);
+        ck_assert_int_eq(options.command, command);
+    }
+    for (size_t i = 0; i < option_row_count; i++) {
+        for (const char *word = option_rows[i].choices; word && *word;) {
+            const int length = (int)strcspn(word, " ");
+
+            snprintf(line, sizeof line, "--%s=%.*s", option_rows[i].name, length, word);
+            take(line);
+            word += length + (word[length] == ' ');
+        }
+    }
+}
+END_TEST
+
+START_TEST(selftest_takes_all_that_version_0_1_took)
+{
+    take("selftest --duration=1s --memory=1G --devices=host --expect=gpus=1 --require=rdma "
+         "--workers=2 --threads=1 --workloads=puts --provider=tcp --put-size=8 --window=2 "
+         "--pin=static --inject=none --inject-on=all --seed=1 --hang-timeout=5 --max-corrected=1 "
+         "--node-name=n1 --fail-fast --quiet");
+}
+END_TEST
+
+START_TEST(the_docs_have_a_row_for_each_option)
+{
+    ck_assert(text_read_file(DOCS_DIRECTORY, "options.md", help, sizeof help));
+    for (size_t i = 0; i < option_row_count; i++) {
+        const struct option_row *const row = &option_rows[i];
+        char cell[48] = "";
+
+        text_append(cell, sizeof cell, row->value ? "\n| `--%s=%s` |" : "\n| `--%s` |", row->name,
+                    row->value);
+        ck_assert_msg(strstr(help, cell), "docs/options.md lacks --%s", row->name);
+    }
 }
 END_TEST
 
@@ -277,4 +371,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_refusal_names_the_option_and_what_would_be_right);
     tcase_add_test(tests, the_defaults_in_the_help_are_the_real_ones);
     tcase_add_test(tests, the_help_fits_a_terminal_and_lists_every_fault);
+    tcase_add_loop_test(tests, a_subcommands_help_lists_just_its_options_and_the_whole_help_all, 0,
+                        WORKING_COMMANDS);
+    tcase_add_test(tests, help_is_asked_for_before_or_after_a_subcommand);
+    tcase_add_test(tests, the_examples_and_the_words_to_complete_are_taken);
+    tcase_add_test(tests, selftest_takes_all_that_version_0_1_took);
+    tcase_add_test(tests, the_docs_have_a_row_for_each_option);
 }
