@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What the rows share: running pgstress and recording samples. bench/run sets $built, $scratch,
-# $seconds, $round and $row.
+# $seconds, $big_gib and $row.
 
 readonly WORKLOADS=(alloc memory puts atomics)
 ALL_WORKLOADS=$(IFS=, && echo "${WORKLOADS[*]}")

@@ -53,7 +53,6 @@ count_flips() {
 
 # pgstress_flips GOAL_FOR_MEMORY GOAL_FOR_ALL
 pgstress_flips() {
-    ((round == 1)) || return 0
     count_flips "$1" pgstress --workloads=memory
     count_flips "$2" pgstress
 }
@@ -61,7 +60,6 @@ pgstress_flips() {
 peer_flips() {
     local mode words
 
-    ((round == 1)) || return 0
     for mode in "stressapptest -m 2" "stressapptest -m 2 -W" "stress-ng zero-one" \
         "stress-ng prime-incdec" memtester; do
         read -ra words <<<"$mode"

@@ -16,9 +16,8 @@ sample_family() {
     done
 }
 
-# footprint PROVIDER: one longer run of all workloads, since a peak has no use for a median.
+# footprint PROVIDER: one longer run of all workloads.
 footprint() {
-    ((round == 1)) || return 0
     report=$scratch/$row.json
     launch "$report" "$(jq -n "10 * $seconds")" "${HOST_OPTIONS[@]}" \
         --memory="${MEMORY_MIB}M" --workers=2 --provider="$1"
