@@ -46,8 +46,8 @@ enum status pool_open(const struct pool_config *config, struct pool **out, struc
     pool->largest_block_bytes = round_down(config->cap_bytes / MIN_BLOCKS_PER_CAP, page_bytes);
     pool->climb_bytes = MIN_BLOCK_PAGES * page_bytes;
 
-    const enum status status =
-        work_init(&pool->transit_work, pool, 2 * config->device->lanes + 2, false, err);
+    const enum status status = work_init(&pool->transit_work, pool,
+                                         config->device->lanes * FILLS_PER_LANE + 2, false, err);
     if (status != STATUS_OK) {
         free(pool);
         return status;

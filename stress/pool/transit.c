@@ -188,16 +188,16 @@ static void add_check(struct work *work, const struct extent *extent, uint64_t f
                                 .expect = extent_pattern_at(extent, from)});
 }
 
-/* No more than the device runs at once: what is checked but not yet freed is unwatched. */
+/* Checks no more than the device runs at once: what is checked but not yet freed is unwatched. */
 static enum status submit_transit(struct pool *pool, struct error *err)
 {
     struct work *const work = &pool->transit_work;
+    const uint32_t most = pool->config.device->lanes * (pool->transit_frees ? 1 : FILLS_PER_LANE);
     uint32_t bodies = 0;
 
     work_clear(work);
     pool->transit_next = pool->transit_left;
-    while (pool->transit_next > 0 &&
-           (bodies < pool->config.device->lanes || pool->transit_next == 1)) {
+    while (pool->transit_next > 0 && (bodies < most || pool->transit_next == 1)) {
         const struct extent *const extent = &pool->transit->extents[--pool->transit_next];
 
         if (extent->holder == HOLDER_SET_ASIDE) {
