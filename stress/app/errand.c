@@ -11,8 +11,7 @@
 #define LOOK_EVERY_NS (2 * NS_PER_MS)
 #define LOOKS_FOR_DEATH 250
 
-enum status errand_start(struct errand *errand, errand_function *function, const void *data,
-                         size_t bytes, struct error *err)
+enum status errand_make(struct errand *errand, size_t bytes, struct error *err)
 {
     const size_t page_bytes = sizeof *errand->page + bytes;
     struct errand_page *const page =
@@ -21,16 +20,30 @@ enum status errand_start(struct errand *errand, errand_function *function, const
     if (page == MAP_FAILED)
         return FAIL_NO_HEAP(err);
     *errand = (struct errand){.page = page, .page_bytes = page_bytes, .data = page + 1};
-    if (data)
-        memcpy(errand->data, data, bytes);
+    return STATUS_OK;
+}
 
+enum status errand_launch(struct errand *errand, errand_function *function, struct error *err)
+{
+    struct errand_page *const page = errand->page;
     const enum status status = child_fork(&errand->child, err);
+
     if (status == STATUS_OK && errand->child.pid == 0) {
         page->status = function(errand->data, &page->pulse, &page->error);
         page->answered = true;
         _exit(0);
     }
     return status;
+}
+
+enum status errand_start(struct errand *errand, errand_function *function, const void *data,
+                         size_t bytes, struct error *err)
+{
+    const enum status status = errand_make(errand, bytes, err);
+
+    if (status == STATUS_OK && data)
+        memcpy(errand->data, data, bytes);
+    return status == STATUS_OK ? errand_launch(errand, function, err) : status;
 }
 
 static bool is_awaited(struct errand *errand)
@@ -46,7 +59,7 @@ void errands_wait(struct errand *errands, uint32_t count, struct watch *watch, u
     for (uint32_t i = 0; i < count; i++) {
         while (is_awaited(&errands[i]) && !signals_stop_request() &&
                watch_tick(watch, clock_ns()) < deadline_ms)
-            clock_sleep_ns(LOOK_EVERY_NS);
+            watch_pause(watch, LOOK_EVERY_NS);
     }
 }
 

@@ -26,6 +26,10 @@ struct errand {
     void *data; /* after the page's own fields */
 };
 
+/* In two steps, for data that is too large to copy. It starts as zeros. */
+enum status errand_make(struct errand *errand, size_t bytes, struct error *err);
+enum status errand_launch(struct errand *errand, errand_function *function, struct error *err);
+
 /* The errand's data starts as a copy of `data`, or as zeros if that is NULL. */
 enum status errand_start(struct errand *errand, errand_function *function, const void *data,
                          size_t bytes, struct error *err);

@@ -12,6 +12,7 @@
 #include "stress/app/signals.h"
 #include "stress/app/supervisor.h"
 #include "stress/app/worker.h"
+#include "stress/job/job_summary.h"
 #include "stress/report/summary.h"
 
 #define EXIT_OWN_ERROR 1
@@ -19,7 +20,8 @@
 
 static int complain(enum status status, const struct error *err)
 {
-    print_line(stderr, "pgstress: %s", err->text);
+    if (err->text[0])
+        print_line(stderr, "pgstress: %s", err->text);
     return status == STATUS_USAGE ? EXIT_USAGE : EXIT_OWN_ERROR;
 }
 
@@ -43,29 +45,35 @@ static bool is_standard_error(FILE *stream)
            own.st_dev == error.st_dev && own.st_ino == error.st_ino;
 }
 
+static void sum_up(const struct options *options, const struct outcome *outcome)
+{
+    const struct report *const report = &outcome->report;
+
+    if (report->dry_run && outcome->verdict == VERDICT_PASS)
+        return;
+    if (report->task_count == 1 || report->dry_run)
+        print_summary(outcome->out, report,
+                      report->dry_run || (!options->quiet && is_standard_error(outcome->out)));
+    else if (outcome->document)
+        print_job_summary(outcome->out, outcome->document);
+}
+
 static int burn_in(const struct options *options)
 {
     struct outcome *const outcome = calloc(1, sizeof *outcome);
     struct error err;
-    const enum status status = outcome ? supervise(options, outcome, &err) : FAIL_NO_HEAP(&err);
-    int code =
-        status == STATUS_OK ? (int)verdict_of(&outcome->report).verdict : complain(status, &err);
 
-    if (status == STATUS_OK) {
-        const struct report *const report = &outcome->report;
-        FILE *const out = outcome->json_took_stdout ? stderr : stdout;
+    if (!outcome)
+        return complain(FAIL_NO_HEAP(&err), &err);
 
-        if (report->dry_run && code != VERDICT_FAIL && !report->cut_short.text[0])
-            code = report->gaps.count > 0 ? VERDICT_INCOMPLETE : EXIT_SUCCESS;
-        if (!report->dry_run || code != EXIT_SUCCESS)
-            print_summary(out, report,
-                          report->dry_run || (!options->quiet && is_standard_error(out)));
-        /* Nothing turns a fail into anything else. */
-        if (outcome->own_error.text[0] && code != VERDICT_FAIL)
-            code = EXIT_OWN_ERROR;
-    }
-    if (outcome)
-        report_release(&outcome->report);
+    const enum status status = supervise(options, outcome, &err);
+    int code = status == STATUS_OK ? (int)outcome->verdict : complain(status, &err);
+    if (status == STATUS_OK)
+        sum_up(options, outcome);
+    /* Nothing turns a fail into anything else. */
+    if (outcome->own_error.text[0] && code != VERDICT_FAIL)
+        code = EXIT_OWN_ERROR;
+    outcome_release(outcome);
     free(outcome);
     return code;
 }

@@ -118,20 +118,11 @@ static enum status adjust(struct options *options, struct error *err)
 static enum status conclude(const struct options *options, const struct outcome *outcome,
                             enum verdict *verdict, struct error *err)
 {
-    const struct report *const report = &outcome->report;
-    FILE *const out = outcome->json_took_stdout ? stderr : stdout;
     enum status status = STATUS_OK;
 
-    *verdict = verdict_of(report).verdict;
-    if (options->dry_run && *verdict != VERDICT_FAIL && !report->cut_short.text[0] &&
-        report->gaps.count == 0) {
-        *verdict = VERDICT_PASS;
-    } else {
-        json_t *const document = report_to_json(report);
-
-        status = document ? print_measurements(out, document, err) : FAIL_NO_HEAP(err);
-        json_decref(document);
-    }
+    *verdict = outcome->verdict;
+    if (outcome->document && !(options->dry_run && *verdict == VERDICT_PASS))
+        status = print_measurements(outcome->out, outcome->document, err);
     if (status == STATUS_OK && outcome->own_error.text[0])
         status = FAIL(err, STATUS_INTERNAL, "%s", outcome->own_error.text);
     /* Nothing turns a fail into anything else. */
@@ -154,7 +145,7 @@ enum status measure_command(const struct options *options, enum verdict *verdict
     status = supervise(&adjusted, outcome, err);
     if (status == STATUS_OK)
         status = conclude(&adjusted, outcome, verdict, err);
-    report_release(&outcome->report);
+    outcome_release(outcome);
     free(outcome);
     return status;
 }

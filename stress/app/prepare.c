@@ -6,7 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "stress/app/muster.h"
+#include "stress/app/orders.h"
 #include "stress/app/restate.h"
+#include "stress/app/share.h"
 #include "stress/app/survey.h"
 #include "stress/base/text.h"
 #include "stress/base/units.h"
@@ -21,6 +24,8 @@
 struct groundwork {
     struct survey survey;
     struct plan plan;
+    struct offer offer;
+    struct place places[MAX_WORKERS];
 };
 
 void prepare_report(const struct options *options, struct report *report)
@@ -58,20 +63,12 @@ void prepare_report(const struct options *options, struct report *report)
     restate_options(options, report);
 }
 
-static uint32_t workloads_on(const struct options *options, bool gpu)
-{
-    uint32_t chosen = options_workloads(options);
-
-    for (enum workload_id id = 0; id < WORKLOAD_COUNT && !gpu; id++)
-        chosen &= workloads[id]->needs_gpu ? ~BIT(id) : UINT32_MAX;
-    return chosen;
-}
-
-static enum status make_plan(const struct options *options, const struct limits *limits,
-                             struct groundwork *work, struct error *err)
+static enum status make_plan(const struct options *options, const struct job_state *job,
+                             const struct limits *limits, struct groundwork *work,
+                             struct error *err)
 {
     struct survey *const survey = &work->survey;
-    const struct plan_request request = {
+    struct plan_request request = {
         .gpus = survey->selection.gpus,
         .gpu_count = survey->selection.gpu_count,
         .host = survey->selection.host && workloads_on(options, false),
@@ -80,9 +77,14 @@ static enum status make_plan(const struct options *options, const struct limits 
         .host_cap = options->host_cap,
         .gpu_cap = options->gpu_cap,
         .fabric = workloads_need_fabric(options_workloads(options)),
-        .peer_map_bytes = provider_named(survey->provider).shared_memory ? SHM_FILE_BYTES : 0,
+        .peer_map_bytes =
+            provider_named(survey->network.provider).shared_memory ? SHM_FILE_BYTES : 0,
+        .remote_peers = (job->task_count - 1) *
+                        (survey->selection.gpu_count + (uint32_t)max_u64(options->workers, 2)),
+        .nics = survey->network.nics.count > 0 ? &survey->network.nics : NULL,
     };
 
+    share_out_host(job, &request);
     if (request.gpu_count == 0 &&
         (!request.host || options->require_direct || (options->workloads & BIT(WORKLOAD_COPIES))))
         return FAIL(err, STATUS_UNAVAILABLE, "%s needs a GPU, and there is none to test",
@@ -93,12 +95,12 @@ static enum status make_plan(const struct options *options, const struct limits 
     enum status status = plan_make(&request, limits, &work->plan, err);
     if (status != STATUS_OK)
         return status;
-    if (survey->no_provider.text[0])
-        return FAIL(err, STATUS_UNAVAILABLE, "%s", survey->no_provider.text);
-    status = provider_check_room(survey->provider, work->plan.count, err);
+    if (survey->network.no_provider.text[0])
+        return FAIL(err, STATUS_UNAVAILABLE, "%s", survey->network.no_provider.text);
+    status = provider_check_room(survey->network.provider, work->plan.count, err);
     if (status == STATUS_OK || options->provider[0])
         return status;
-    text_copy(survey->provider, sizeof survey->provider, "tcp");
+    text_copy(survey->network.provider, sizeof survey->network.provider, "tcp");
     return STATUS_OK;
 }
 
@@ -132,115 +134,16 @@ static enum status check_puts_fit(const struct options *options, const struct pl
 }
 
 /* Out of descriptors, a socket provider just never connects, which would look like a dead link. */
-static enum status check_open_files(const struct groundwork *work, struct error *err)
+static enum status check_open_files(const char *provider, uint32_t ranks, struct error *err)
 {
     const long limit = sysconf(_SC_OPEN_MAX);
-    const long needed = OWN_FILES + 2 * (long)work->plan.count;
+    const long needed = OWN_FILES + 2 * (long)ranks;
 
-    if (!provider_named(work->survey.provider).sockets || limit < 0 || limit >= needed)
+    if (!provider_named(provider).sockets || limit < 0 || limit >= needed)
         return STATUS_OK;
     return FAIL(err, STATUS_UNAVAILABLE,
                 "provider %s needs %ld open files, and the limit is %ld; raise it with `ulimit -n`",
-                work->survey.provider, needed, limit);
-}
-
-/* NO_RANK means all. A node's name wins over a number that looks like it. */
-static enum status find_injected_rank(const struct options *options, uint32_t ranks, uint32_t *rank,
-                                      struct error *err)
-{
-    uint64_t number = 0;
-
-    *rank = NO_RANK;
-    if (!options->inject_on[0] || strcmp(options->inject_on, options->node_name) == 0)
-        return STATUS_OK;
-    if (!parse_count(options->inject_on, &number) || number >= ranks)
-        return FAIL(err, STATUS_USAGE, "--inject-on=%s: give a rank from 0 to %" PRIu32 ", or %s",
-                    options->inject_on, ranks - 1, options->node_name);
-    *rank = (uint32_t)number;
-    return STATUS_OK;
-}
-
-/* The next GPU of the same driver, in a ring. MIG instances cannot reach each other. */
-static void choose_copy_peer(const struct plan *plan, struct orders *orders)
-{
-    const struct placement *const self = &orders->placement;
-
-    orders->copy_peer_rank = NO_RANK;
-    for (uint32_t step = plan->count - 1; step > 0 && self->is_gpu && !self->gpu.mig; step--) {
-        const uint32_t rank = (orders->rank + step) % plan->count;
-        const struct placement *const other = &plan->workers[rank];
-
-        if (other->is_gpu && other->gpu.vendor == self->gpu.vendor && !other->gpu.mig) {
-            orders->copy_peer_rank = rank;
-            orders->copy_peer_ordinal = other->gpu.ordinal;
-        }
-    }
-}
-
-static struct worker_report describe_worker(const struct orders *orders)
-{
-    const struct placement *const placement = &orders->placement;
-    struct worker_report worker = {
-        .is_gpu = placement->is_gpu,
-        .mig = placement->gpu.mig,
-        .unlocated = placement->unlocated,
-        .shares_host_memory = placement->gpu.integrated,
-        .threads = placement->threads,
-        .workloads = orders->workloads,
-        .total_bytes = placement->total_bytes,
-        .free_bytes = placement->gpu.free_bytes,
-        .cap_bytes = placement->cap_bytes,
-    };
-
-    if (placement->is_gpu)
-        worker.part = part_of_gpu(&placement->gpu);
-    text_copy(worker.part.device, sizeof worker.part.device, placement->device);
-    text_copy(worker.runtime, sizeof worker.runtime, placement->gpu.driver_version);
-    text_copy(worker.cpus, sizeof worker.cpus, placement->cpus);
-    worker.part.numa = placement->numa;
-    return worker;
-}
-
-static enum status write_orders(const struct options *options, const struct groundwork *work,
-                                struct report *report, struct orders **out, struct error *err)
-{
-    const struct plan *const plan = &work->plan;
-    uint32_t injected = NO_RANK;
-    const enum status status = find_injected_rank(options, plan->count, &injected, err);
-
-    if (status != STATUS_OK)
-        return status;
-    *out = calloc(plan->count, sizeof **out);
-    report->workers = calloc(plan->count, sizeof *report->workers);
-    if (!*out || !report->workers)
-        return FAIL_NO_HEAP(err);
-    for (uint32_t rank = 0; rank < plan->count; rank++) {
-        struct orders *const orders = &(*out)[rank];
-
-        *orders = (struct orders){
-            .rank = rank,
-            .ranks = plan->count,
-            .nodes = 1,
-            .injected_ranks = injected == NO_RANK ? plan->count : 1,
-            .injected_place = injected == NO_RANK ? rank : 0,
-            .measure = options->measure,
-            .seed = options->seed,
-            .placement = plan->workers[rank],
-            .workloads = workloads_on(options, plan->workers[rank].is_gpu),
-            .duration_ms = options->duration_ms,
-            .hang_timeout_ms = options->hang_timeout_ms,
-            .put_bytes = options->put_bytes,
-            .window = options->window,
-            .static_pinning = options->static_pinning,
-            .memlock_bytes = plan->limits.memlock_bytes,
-        };
-        text_copy(orders->provider, sizeof orders->provider, work->survey.provider);
-        if (injected == NO_RANK || injected == rank)
-            orders->inject = options->inject;
-        choose_copy_peer(plan, orders);
-        report->workers[report->worker_count++] = describe_worker(orders);
-    }
-    return STATUS_OK;
+                provider, needed, limit);
 }
 
 static void note_limits(const struct limits *limits, struct report *report)
@@ -266,7 +169,8 @@ static void note_host_cap(const struct cap *cap, const struct plan *plan, struct
     text_join(report->memory_limit, sizeof report->memory_limit, " and ", "--memory");
 }
 
-/* A replay names what the plan chose, since the node may choose otherwise next time. */
+/* A replay names what the plan chose, since the node may choose otherwise next time. In a job, each
+ * node chooses for itself. */
 static void note_choices(const struct options *options, const struct groundwork *work,
                          struct report *report)
 {
@@ -277,8 +181,15 @@ static void note_choices(const struct options *options, const struct groundwork 
     note_host_cap(&options->host_cap, plan, report);
     report_remark_on_workers(report);
     report->planned_remarks = report->remarks.count;
-    text_copy(report->provider, sizeof report->provider, work->survey.provider);
-    text_copy(chosen.provider, sizeof chosen.provider, work->survey.provider);
+    text_copy(report->cpu, sizeof report->cpu, plan->cpu);
+    if (plan->idle_nics[0])
+        notes_add(
+            &report->gaps,
+            "no worker is left for %s; raise --workers, or name the NICs to test with --interface",
+            plan->idle_nics);
+    if (report->task_count > 1)
+        return;
+    text_copy(chosen.provider, sizeof chosen.provider, work->survey.network.provider);
     chosen.workers = plan->count - work->survey.selection.gpu_count;
     chosen.workloads = report_workloads(report);
     if (chosen.workers > 0)
@@ -286,8 +197,62 @@ static void note_choices(const struct options *options, const struct groundwork 
     restate_options(&chosen, report);
 }
 
-enum status prepare_orders(const struct options *options, struct watch *watch,
-                           struct report *report, struct orders **orders, struct error *err)
+static enum status make_offer(const struct options *options, struct job_state *job,
+                              struct watch *watch, struct groundwork *work, struct report *report,
+                              struct error *err)
+{
+    struct survey *const survey = &work->survey;
+    enum status status = STATUS_OK;
+
+    if (workloads_need_fabric(options_workloads(options)))
+        status = network_ask(options, job, &survey->network, err);
+    if (status == STATUS_OK)
+        status = survey_node(options, watch, survey, report, err);
+    report->bus_readable = survey->inventory.census.readable;
+    network_describe(&survey->network, &work->offer.network);
+    share_offer_gpus(&survey->selection, &work->offer);
+    return muster_step(job, watch, STEP_OFFER, &work->offer, sizeof work->offer, status, err);
+}
+
+static enum status take_seats(const struct options *options, struct job_state *job,
+                              struct watch *watch, const struct limits *limits,
+                              struct groundwork *work, struct report *report, struct error *err)
+{
+    struct survey *const survey = &work->survey;
+    const char *const provider = survey->network.provider;
+
+    if (workloads_need_fabric(options_workloads(options)))
+        network_choose(options, job, survey->inventory.census.nics, &survey->network, report);
+    share_out_gpus(job, &survey->selection);
+
+    enum status status = survey_start_gpus(options, watch, &survey->selection, report, err);
+    if (status == STATUS_OK)
+        status = make_plan(options, job, limits, work, err);
+    if (status == STATUS_OK)
+        status = check_puts_fit(options, &work->plan, err);
+    for (uint32_t i = 0; i < work->plan.count; i++) {
+        const struct placement *const worker = &work->plan.workers[i];
+        struct place *const place = &work->places[i];
+
+        *place = (struct place){.island = (uint32_t)hash_bytes(provider, strlen(provider)),
+                                .rail = worker->nic.rail};
+        text_copy(place->device, sizeof place->device, worker->device);
+        text_copy(place->nic, sizeof place->nic, worker->nic.name);
+    }
+    status = muster_step(job, watch, STEP_PLAN, work->places,
+                         work->plan.count * sizeof *work->places, status, err);
+    if (status == STATUS_OK)
+        status = job_seat_ranks(job, err);
+    if (status == STATUS_OK)
+        status = check_open_files(provider, job->rank_count, err);
+    if (status == STATUS_OK)
+        text_copy(report->provider, sizeof report->provider, provider);
+    return status;
+}
+
+enum status prepare_orders(const struct options *options, struct job_state *job,
+                           struct watch *watch, struct report *report, struct orders **orders,
+                           struct error *err)
 {
     struct groundwork *const work = calloc(1, sizeof *work);
     struct limits limits;
@@ -297,17 +262,15 @@ enum status prepare_orders(const struct options *options, struct watch *watch,
     enum status status = work ? limits_read("", &limits, err) : FAIL_NO_HEAP(err);
     if (status == STATUS_OK) {
         note_limits(&limits, report);
-        status = survey_node(options, watch, &work->survey, report, err);
-        report->bus_readable = work->survey.inventory.census.readable;
+        status = make_offer(options, job, watch, work, report, err);
     }
     if (status == STATUS_OK)
-        status = make_plan(options, &limits, work, err);
-    if (status == STATUS_OK)
-        status = check_puts_fit(options, &work->plan, err);
-    if (status == STATUS_OK)
-        status = check_open_files(work, err);
-    if (status == STATUS_OK)
-        status = write_orders(options, work, report, orders, err);
+        status = take_seats(options, job, watch, &limits, work, report, err);
+    if (status == STATUS_OK) {
+        status = orders_write(options, job, &work->plan, report, orders, err);
+        if (status == STATUS_USAGE && !job_speaks_at(job, STEP_PLAN))
+            err->text[0] = '\0';
+    }
     if (status == STATUS_OK)
         note_choices(options, work, report);
     free(work);

@@ -6,12 +6,15 @@
 #include "stress/app/options.h"
 #include "stress/app/protocol.h"
 #include "stress/app/watch.h"
+#include "stress/job/job.h"
 
 /* Sets what is known before anything has been looked at. */
 void prepare_report(const struct options *options, struct report *report);
 
-/* Fills in the report's workers. `*orders` has one entry for each, and the caller frees it. */
-enum status prepare_orders(const struct options *options, struct watch *watch,
-                           struct report *report, struct orders **orders, struct error *err);
+/* Takes the job's steps up to STEP_PLAN, and fills in the report's workers. `*orders` has one entry
+ * for each, and the caller frees it. */
+enum status prepare_orders(const struct options *options, struct job_state *job,
+                           struct watch *watch, struct report *report, struct orders **orders,
+                           struct error *err);
 
 #endif

@@ -124,7 +124,8 @@ static void state_lists(const struct options *options, struct report *report)
 void restate_options(const struct options *options, struct report *report)
 {
     const bool fabric = workloads_need_fabric(options_workloads(options));
-    const bool on_node = strcmp(options->inject_on, options->node_name) == 0;
+    const bool on_node =
+        report->task_count <= 1 && strcmp(options->inject_on, options->node_name) == 0;
     char seed[24] = "";
 
     json_decref(report->options);

@@ -86,44 +86,57 @@ static enum status start_member(struct member *member, const struct orders *orde
     return status;
 }
 
-enum status roster_start(struct roster *roster, const struct orders *orders, struct report *report,
-                         struct error *err)
+enum status roster_start(struct roster *roster, const struct job_state *job,
+                         const struct orders *orders, struct report *report, struct error *err)
 {
     enum status status = STATUS_OK;
 
     *roster = (struct roster){
         .report = report,
+        .job = job,
         .orders = orders,
+        .lost_ms = calloc(job->rank_count, sizeof *roster->lost_ms),
         .members = calloc(report->worker_count, sizeof *roster->members),
         .shared_fate = provider_named(orders->provider).shared_memory,
         .loss_ms = NO_LOSS,
     };
-    if (!roster->members)
+    if (!roster->members || !roster->lost_ms)
         return FAIL_NO_HEAP(err);
     while (roster->count < report->worker_count && status == STATUS_OK) {
-        const uint32_t rank = roster->count++;
+        const uint32_t index = roster->count++;
 
-        status = start_member(&roster->members[rank], &orders[rank], report->elapsed_ms, err);
-        report->workers[rank].pid = roster->members[rank].child.pid;
-        report->workers[rank].state = status == STATUS_OK ? WORKER_STARTING : WORKER_UNABLE;
+        status = start_member(&roster->members[index], &orders[index], report->elapsed_ms, err);
+        report->workers[index].pid = roster->members[index].child.pid;
+        report->workers[index].state = status == STATUS_OK ? WORKER_STARTING : WORKER_UNABLE;
     }
     return status;
 }
 
-bool roster_is_live(const struct roster *roster, uint32_t rank)
+bool roster_is_live(const struct roster *roster, uint32_t index)
 {
-    return roster->report->workers[rank].state < WORKER_FINISHED;
+    return roster->report->workers[index].state < WORKER_FINISHED;
 }
 
-static bool is_present(const struct roster *roster, uint32_t rank)
+bool roster_has_rank(const struct roster *roster, uint32_t rank)
 {
-    return child_exists(&roster->members[rank].child) && !roster->report->workers[rank].abandoned;
+    return rank - roster->report->first_rank < roster->count;
+}
+
+bool roster_rank_is_live(const struct roster *roster, uint32_t rank)
+{
+    return roster_has_rank(roster, rank) ? roster_is_live(roster, rank - roster->report->first_rank)
+                                         : roster->lost_ms[rank] == 0;
+}
+
+static bool is_present(const struct roster *roster, uint32_t index)
+{
+    return child_exists(&roster->members[index].child) && !roster->report->workers[index].abandoned;
 }
 
 bool roster_is_empty(const struct roster *roster)
 {
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
-        if (is_present(roster, rank))
+    for (uint32_t index = 0; index < roster->count; index++) {
+        if (is_present(roster, index))
             return false;
     }
     return true;
@@ -131,25 +144,27 @@ bool roster_is_empty(const struct roster *roster)
 
 void roster_wait(const struct roster *roster)
 {
-    struct pollfd sockets[MAX_WORKERS];
+    struct pollfd sockets[MAX_WORKERS + MAX_WIRING_SOCKETS];
     int timeout_ms = TICK_MS;
 
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
-        const struct channel *const channel = &roster->members[rank].channel;
+    for (uint32_t index = 0; index < roster->count; index++) {
+        const struct channel *const channel = &roster->members[index].channel;
 
-        sockets[rank] = (struct pollfd){channel->closed ? -1 : channel->socket,
-                                        channel->unsent_bytes ? POLLIN | POLLOUT : POLLIN, 0};
-        if (channel->closed && is_present(roster, rank))
+        sockets[index] = (struct pollfd){channel->closed ? -1 : channel->socket,
+                                         channel->unsent_bytes ? POLLIN | POLLOUT : POLLIN, 0};
+        if (channel->closed && is_present(roster, index))
             timeout_ms = DYING_TICK_MS;
     }
-    poll(sockets, roster->count, timeout_ms);
+    poll(sockets,
+         roster->count + wiring_list_sockets(&roster->job->mesh.wiring, sockets + roster->count),
+         timeout_ms);
 }
 
 void roster_tell(struct roster *roster, enum frame_type type, const void *body, size_t bytes)
 {
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
-        if (roster_is_live(roster, rank))
-            channel_send(&roster->members[rank].channel, type, body, bytes);
+    for (uint32_t index = 0; index < roster->count; index++) {
+        if (roster_is_live(roster, index))
+            channel_send(&roster->members[index].channel, type, body, bytes);
     }
 }
 
@@ -171,47 +186,57 @@ void roster_tell_ballots(struct roster *roster, const struct ballot *ballots)
         roster->members[i].has_cast = false;
 }
 
-void roster_end(struct roster *roster, uint32_t rank, enum worker_state state, const char *note)
+void roster_end(struct roster *roster, uint32_t index, enum worker_state state, const char *note)
 {
-    struct worker_report *const worker = &roster->report->workers[rank];
+    struct worker_report *const worker = &roster->report->workers[index];
 
-    if (!roster_is_live(roster, rank))
+    if (!roster_is_live(roster, index))
         return;
-    child_kill(&roster->members[rank].child);
+    child_kill(&roster->members[index].child);
     worker->state = state;
     text_copy(worker->note.text, sizeof worker->note.text, note);
-    roster->members[rank].heard_ms = roster->loss_ms = roster->report->elapsed_ms;
+    roster->members[index].heard_ms = roster->loss_ms = roster->report->elapsed_ms;
+    roster_tell(roster, FRAME_LOST, &(uint32_t){roster->report->first_rank + index},
+                sizeof(uint32_t));
+}
+
+void roster_lose_foreign(struct roster *roster, uint32_t rank)
+{
+    if (rank >= roster->job->rank_count || roster_has_rank(roster, rank) || roster->lost_ms[rank])
+        return;
+    roster->lost_ms[rank] = roster->foreign_loss_ms = roster->report->elapsed_ms + 1;
+    roster->report->lost_peers++;
+    if (roster->shared_fate)
+        roster->loss_ms = roster->report->elapsed_ms;
     roster_tell(roster, FRAME_LOST, &rank, sizeof rank);
 }
 
-static void end_with_finding(struct roster *roster, uint32_t rank, enum worker_state state,
+static void end_with_finding(struct roster *roster, uint32_t index, enum worker_state state,
                              enum finding_kind kind, const char *detail)
 {
     const struct finding finding = finding_of(kind, WORKLOAD_NONE, detail);
 
-    ledger_enter(roster, rank, &finding);
-    roster_end(roster, rank, state, detail);
+    ledger_enter(roster, index, &finding);
+    roster_end(roster, index, state, detail);
 }
 
-static void hear_quit(struct roster *roster, uint32_t rank, const struct quit *quit)
+static void hear_quit(struct roster *roster, uint32_t index, const struct quit *quit)
 {
     const char *const text = quit->error.text;
 
     if (quit->status == STATUS_TIMEOUT)
-        end_with_finding(roster, rank, WORKER_HUNG, FINDING_HANG, text);
+        end_with_finding(roster, index, WORKER_HUNG, FINDING_HANG, text);
     else if (quit->status == STATUS_DEVICE)
-        end_with_finding(roster, rank, WORKER_FAILED, FINDING_HEALTH, text);
+        end_with_finding(roster, index, WORKER_FAILED, FINDING_HEALTH, text);
     else if (quit->status == STATUS_FABRIC && roster->loss_ms != NO_LOSS)
-        roster_end(roster, rank, WORKER_BLOCKED, text);
+        roster_end(roster, index, WORKER_BLOCKED, text);
     else if (quit->status == STATUS_FABRIC)
-        end_with_finding(roster, rank, WORKER_FAILED, FINDING_FABRIC, text);
+        end_with_finding(roster, index, WORKER_FAILED, FINDING_FABRIC, text);
     else
-        roster_end(roster, rank, WORKER_UNABLE, text);
+        roster_end(roster, index, WORKER_UNABLE, text);
     if (quit->status == STATUS_INTERNAL)
         roster->own_error = quit->error;
 }
-
-#define IS_TEXT(array) (memchr((array), '\0', sizeof(array)) != NULL)
 
 static bool is_well_formed(const struct filled *filled)
 {
@@ -232,10 +257,10 @@ static bool take_measurement(struct report *report, uint32_t index, const struct
     return json_array_append_new(report->measurements, row) == 0;
 }
 
-static void hear(struct roster *roster, uint32_t rank, const struct frame *frame)
+static void hear(struct roster *roster, uint32_t index, const struct frame *frame)
 {
-    struct member *const member = &roster->members[rank];
-    struct worker_report *const worker = &roster->report->workers[rank];
+    struct member *const member = &roster->members[index];
+    struct worker_report *const worker = &roster->report->workers[index];
     struct finding finding;
     struct filled filled;
     struct quit quit;
@@ -243,9 +268,9 @@ static void hear(struct roster *roster, uint32_t rank, const struct frame *frame
     /* A finding counts even if its worker has been ended since. */
     if (frame->type == FRAME_FINDING && frame_read(frame, &finding, sizeof finding) &&
         finding_is_well_formed(&finding)) {
-        ledger_enter(roster, rank, &finding);
-    } else if (!roster_is_live(roster, rank) || (frame->type == FRAME_MEASUREMENT &&
-                                                 take_measurement(roster->report, rank, frame))) {
+        ledger_enter(roster, index, &finding);
+    } else if (!roster_is_live(roster, index) || (frame->type == FRAME_MEASUREMENT &&
+                                                  take_measurement(roster->report, index, frame))) {
         return;
     } else if (frame->type == FRAME_BALLOT && worker->state == WORKER_FILLING &&
                frame_read(frame, &member->ballot, sizeof member->ballot)) {
@@ -268,40 +293,41 @@ static void hear(struct roster *roster, uint32_t rank, const struct frame *frame
         member->heard_ms = roster->report->elapsed_ms;
     } else if (frame->type == FRAME_QUIT && frame_read(frame, &quit, sizeof quit) &&
                IS_TEXT(quit.error.text)) {
-        hear_quit(roster, rank, &quit);
+        hear_quit(roster, index, &quit);
     } else {
-        end_with_finding(roster, rank, WORKER_CRASHED, FINDING_CRASH, "it sent a garbled message");
+        end_with_finding(roster, index, WORKER_CRASHED, FINDING_CRASH, "it sent a garbled message");
     }
 }
 
-static void note_death(struct roster *roster, uint32_t rank)
+static void note_death(struct roster *roster, uint32_t index)
 {
-    const struct member *const member = &roster->members[rank];
+    const struct member *const member = &roster->members[index];
     struct error fate = child_fate(&member->child);
 
-    if (roster->report->workers[rank].state == WORKER_FINISHED && member->child.wait_status != 0 &&
+    if (roster->report->workers[index].state == WORKER_FINISHED && member->child.wait_status != 0 &&
         child_crashed(&member->child))
-        notes_add(&roster->report->gaps, "rank %" PRIu32 " finished, but then %s", rank, fate.text);
-    if (!roster_is_live(roster, rank))
+        notes_add(&roster->report->gaps, "rank %" PRIu32 " finished, but then %s",
+                  roster->report->first_rank + index, fate.text);
+    if (!roster_is_live(roster, index))
         return;
     if (!child_crashed(&member->child)) {
         error_format(&fate, "it %s", fate.text);
-        roster_end(roster, rank, WORKER_KILLED, fate.text);
+        roster_end(roster, index, WORKER_KILLED, fate.text);
         return;
     }
     if (WIFEXITED(member->child.wait_status) && member->board->pulse.beats == 0) {
         error_format(&fate, "it %s before it could start", fate.text);
-        roster_end(roster, rank, WORKER_UNABLE, fate.text);
+        roster_end(roster, index, WORKER_UNABLE, fate.text);
         return;
     }
     error_format(&fate, "it %s in %s", fate.text, pulse_call_text(&member->board->pulse).text);
-    end_with_finding(roster, rank, WORKER_CRASHED, FINDING_CRASH, fate.text);
+    end_with_finding(roster, index, WORKER_CRASHED, FINDING_CRASH, fate.text);
 }
 
-static void see_off(struct roster *roster, uint32_t rank)
+static void see_off(struct roster *roster, uint32_t index)
 {
-    const struct member *const member = &roster->members[rank];
-    struct worker_report *const worker = &roster->report->workers[rank];
+    const struct member *const member = &roster->members[index];
+    struct worker_report *const worker = &roster->report->workers[index];
     const uint64_t waited_ms = roster->report->elapsed_ms - member->heard_ms;
 
     if (waited_ms > EXIT_MS)
@@ -310,14 +336,14 @@ static void see_off(struct roster *roster, uint32_t rank)
         worker->abandoned = true;
         provider_remove_files(member->child.pid);
         notes_add(&roster->report->gaps,
-                  "rank %" PRIu32 " (%s) has not died yet: pid %" PRId32 " was abandoned", rank,
-                  worker->part.device, worker->pid);
+                  "rank %" PRIu32 " (%s) has not died yet: pid %" PRId32 " was abandoned",
+                  roster->report->first_rank + index, worker->part.device, worker->pid);
     }
 }
 
-static void update_member(struct roster *roster, uint32_t rank)
+static void update_member(struct roster *roster, uint32_t index)
 {
-    struct member *const member = &roster->members[rank];
+    struct member *const member = &roster->members[index];
     /* Reaped before it is heard, so that its last words are in. */
     const bool died = child_reap(&member->child);
     const struct frame *frame = NULL;
@@ -326,15 +352,15 @@ static void update_member(struct roster *roster, uint32_t rank)
     channel_flush(&member->channel);
     for (uint32_t i = 0;
          (died || i < FRAMES_PER_UPDATE) && (frame = channel_receive(&member->channel)); i++)
-        hear(roster, rank, frame);
+        hear(roster, index, frame);
     if (member->child.reaped)
         member->board->tally.pool.held_bytes = 0;
-    roster->report->workers[rank].tally = member->board->tally;
+    roster->report->workers[index].tally = member->board->tally;
     if (died) {
-        note_death(roster, rank);
-    } else if (!roster_is_live(roster, rank)) {
-        if (is_present(roster, rank))
-            see_off(roster, rank);
+        note_death(roster, index);
+    } else if (!roster_is_live(roster, index)) {
+        if (is_present(roster, index))
+            see_off(roster, index);
     } else if (member->beats != member->board->pulse.beats && !member->channel.closed) {
         /* One that can no longer be heard would otherwise wait, and beat, for ever. */
         member->beats = member->board->pulse.beats;
@@ -342,18 +368,18 @@ static void update_member(struct roster *roster, uint32_t rank)
     }
 }
 
-static struct vitals vitals_of(const struct roster *roster, uint32_t rank)
+static struct vitals vitals_of(const struct roster *roster, uint32_t index)
 {
-    const struct member *const member = &roster->members[rank];
+    const struct member *const member = &roster->members[index];
     const uint64_t silent_ms = roster->report->elapsed_ms - member->heard_ms;
-    const bool live = roster_is_live(roster, rank);
+    const bool live = roster_is_live(roster, index);
     char state = 'R';
 
     if (live && silent_ms >= QUIET_MS)
         state = child_state(&member->child);
     return (struct vitals){
         .live = live,
-        .starting = roster->report->workers[rank].state == WORKER_STARTING,
+        .starting = roster->report->workers[index].state == WORKER_STARTING,
         .stopped = state == 'T' || state == 't',
         .spinning = state == 'R',
         .in_shared_call = live && member->board && roster->shared_fate &&
@@ -368,44 +394,75 @@ static void end_the_stuck(struct roster *roster)
         roster->loss_ms == NO_LOSS ? NO_LOSS : roster->report->elapsed_ms - roster->loss_ms;
     struct vitals all[MAX_WORKERS];
 
-    for (uint32_t rank = 0; rank < roster->count; rank++)
-        all[rank] = vitals_of(roster, rank);
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
+    for (uint32_t index = 0; index < roster->count; index++)
+        all[index] = vitals_of(roster, index);
+    for (uint32_t index = 0; index < roster->count; index++) {
         const enum ruling ruling =
-            watch_rule(all, roster->count, rank, roster->orders->hang_timeout_ms, since_loss_ms);
+            watch_rule(all, roster->count, index, roster->orders->hang_timeout_ms, since_loss_ms);
         struct error detail;
 
         if (ruling == RULING_WAIT)
             continue;
         error_format(&detail, "no progress for %s in %s%s",
-                     show_duration(round_down(all[rank].silent_ms, 100)).text,
-                     pulse_call_text(&roster->members[rank].board->pulse).text,
-                     all[rank].stopped ? "; the process is stopped" : "");
+                     show_duration(round_down(all[index].silent_ms, 100)).text,
+                     pulse_call_text(&roster->members[index].board->pulse).text,
+                     all[index].stopped ? "; the process is stopped" : "");
         if (ruling == RULING_HUNG) {
-            end_with_finding(roster, rank, WORKER_HUNG, FINDING_HANG, detail.text);
+            end_with_finding(roster, index, WORKER_HUNG, FINDING_HANG, detail.text);
         } else {
             error_format(&detail, "%s, since another worker was lost", detail.text);
-            roster_end(roster, rank, WORKER_BLOCKED, detail.text);
+            roster_end(roster, index, WORKER_BLOCKED, detail.text);
         }
     }
 }
 
 void roster_update(struct roster *roster)
 {
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
-        if (roster->members[rank].board)
-            update_member(roster, rank);
+    for (uint32_t index = 0; index < roster->count; index++) {
+        if (roster->members[index].board)
+            update_member(roster, index);
     }
     end_the_stuck(roster);
-    ledger_settle(roster);
+    ledger_settle(roster, false);
+}
+
+static void add_link(struct link_tally *sum, const struct link_tally *own)
+{
+    if (own->trips > 0 && (sum->trips == 0 || own->least_trip_ns < sum->least_trip_ns))
+        sum->least_trip_ns = own->least_trip_ns;
+    sum->puts += own->puts;
+    sum->atomics += own->atomics;
+    sum->put_bytes += own->put_bytes;
+    sum->put_ns += own->put_ns;
+    sum->trips += own->trips;
+    sum->trip_ns += own->trip_ns;
+}
+
+void roster_count(const struct roster *roster)
+{
+    struct report *const report = roster->report;
+
+    ledger_count_faults(roster);
+    for (uint32_t node = 0; node < report->node_count; node++) {
+        report->links[node].tally = (struct link_tally){0};
+        for (uint32_t i = 0;
+             i < roster->count && roster->members[i].board && node != report->own_node; i++) {
+            const struct link_tally own = roster->members[i].board->links[node];
+
+            add_link(&report->links[node].tally, &own);
+            report->workers[i].crossed |= link_was_used(&own);
+        }
+    }
 }
 
 void roster_close(struct roster *roster)
 {
-    for (uint32_t rank = 0; rank < roster->count; rank++) {
-        channel_close(&roster->members[rank].channel);
-        if (roster->members[rank].board)
-            munmap(roster->members[rank].board, board_bytes(roster->orders));
+    for (uint32_t index = 0; index < roster->count; index++) {
+        channel_close(&roster->members[index].channel);
+        if (roster->members[index].board)
+            munmap(roster->members[index].board, board_bytes(roster->orders));
     }
     free(roster->members);
+    free(roster->lost_ms);
+    ledger_close(roster);
 }

@@ -6,11 +6,7 @@
 #include "stress/app/child.h"
 #include "stress/app/protocol.h"
 #include "stress/app/watch.h"
-#include "stress/base/channel.h"
-
-enum {
-    MAX_DOUBTED = 64
-};
+#include "stress/job/job.h"
 
 struct member {
     struct child child;
@@ -24,9 +20,23 @@ struct member {
     struct ballot ballot;
 };
 
-/* A member's state is in the report's worker of the same rank. The report's `elapsed_ms` is now. */
+struct foreign_log;
+
+/* Starts as zeros. Only ledger.c looks inside. */
+struct ledger {
+    uint32_t held_count; /* findings that wait for news of a peer */
+    uint32_t held_room;
+    uint32_t held_errors; /* those of them that are the fabric's */
+    struct finding_report *held;
+    struct foreign_log *foreign; /* the latest, which leads to the earlier ones */
+    bool has_new_damages;
+};
+
+/* A member's state is in the report's worker of the same index; a rank is the job's. The report's
+ * `elapsed_ms` is now. */
 struct roster {
     struct report *report;
+    const struct job_state *job;
     const struct orders *orders;
     uint32_t count;
     struct member *members;
@@ -35,22 +45,27 @@ struct roster {
     bool checking;          /* endpoints are being closed, so fabric errors mean nothing */
     struct error own_error; /* pgstress's, in a worker */
 
-    /* Fabric findings wait a moment, in case they are only the first sign of a peer's death. */
-    uint32_t doubted_count;
-    struct finding_report doubted[MAX_DOUBTED];
+    /* 1 + the time at which a rank of another task was lost, or 0. */
+    uint64_t *lost_ms;        /* by rank */
+    uint64_t foreign_loss_ms; /* the latest */
+
+    struct ledger ledger;
 };
 
 /* Call roster_close even if this fails. */
-enum status roster_start(struct roster *roster, const struct orders *orders, struct report *report,
-                         struct error *err);
+enum status roster_start(struct roster *roster, const struct job_state *job,
+                         const struct orders *orders, struct report *report, struct error *err);
 
-/* Sleeps until a worker has something to say, or for one tick. */
+/* Sleeps until a worker or another task has something to say, or for one tick. */
 void roster_wait(const struct roster *roster);
 
 /* Hears all workers, reaps the dead, ends the hung, and brings the report up to date. */
 void roster_update(struct roster *roster);
 
-bool roster_is_live(const struct roster *roster, uint32_t rank);
+bool roster_is_live(const struct roster *roster, uint32_t index);
+
+bool roster_has_rank(const struct roster *roster, uint32_t rank);
+bool roster_rank_is_live(const struct roster *roster, uint32_t rank);
 
 /* Sends to all that live. */
 void roster_tell(struct roster *roster, enum frame_type type, const void *body, size_t bytes);
@@ -59,7 +74,13 @@ void roster_tell(struct roster *roster, enum frame_type type, const void *body, 
 void roster_tell_ballots(struct roster *roster, const struct ballot *ballots);
 
 /* Kills a live worker, gives it its final state and tells its peers. */
-void roster_end(struct roster *roster, uint32_t rank, enum worker_state state, const char *note);
+void roster_end(struct roster *roster, uint32_t index, enum worker_state state, const char *note);
+
+/* Tells the workers, once, that a rank of another task is gone. */
+void roster_lose_foreign(struct roster *roster, uint32_t rank);
+
+/* Adds up faults and links in the report, which is too much work for every tick. */
+void roster_count(const struct roster *roster);
 
 /* True once no process is left to wait for. */
 bool roster_is_empty(const struct roster *roster);

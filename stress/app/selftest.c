@@ -83,10 +83,8 @@ static enum status drill(struct options options, struct outcome *outcome, struct
 
     while ((status = supervise(&options, outcome, err)) == STATUS_OK && report->drill &&
            report->faults[0].fired == 0 && report->finding_count == 0 &&
-           !report->cut_short.text[0] && (options.duration_ms *= 3) <= LONGEST_DRILL_MS) {
-        report_release(report);
-        memset(outcome, 0, sizeof *outcome);
-    }
+           !report->cut_short.text[0] && (options.duration_ms *= 3) <= LONGEST_DRILL_MS)
+        outcome_release(outcome);
     return status;
 }
 
@@ -109,7 +107,7 @@ static enum status run_one(const struct options *given, enum fault_kind kind, st
                        outcome->report.provider);
     }
     fflush(stdout);
-    report_release(&outcome->report);
+    outcome_release(outcome);
     free(outcome);
     return status;
 }

@@ -167,7 +167,7 @@ static void collect_all(const struct sentinels *sentinels)
 
     for (uint32_t i = 0; i < sentinels->count; i++) {
         while (collect(sentinels, i) && !(signals_stop_request() && now_ms(sentinels) > hurried_ms))
-            clock_sleep_ns(NS_PER_MS);
+            watch_pause(sentinels->watch, NS_PER_MS);
     }
 }
 

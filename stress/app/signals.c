@@ -44,6 +44,11 @@ void signals_install(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+void signals_ignore_launchers_news(void)
+{
+    signal(SIGUSR1, SIG_IGN);
+}
+
 const char *signals_stop_request(void)
 {
     for (size_t i = 0; i < COUNT_OF(stops); i++) {

@@ -6,6 +6,9 @@
  * ignores those that a failed write raises. */
 void signals_install(void);
 
+/* MPICH's launcher tells survivors of a lost task with SIGUSR1, which must not stop them. */
+void signals_ignore_launchers_news(void);
+
 /* The name of the signal that asked for a stop, or NULL. */
 const char *signals_stop_request(void);
 

@@ -4,77 +4,66 @@
 #include <string.h>
 
 #include "stress/app/ledger.h"
+#include "stress/app/liaison.h"
+#include "stress/app/muster.h"
 #include "stress/app/prepare.h"
+#include "stress/app/restate.h"
+#include "stress/app/scribe.h"
 #include "stress/app/sentinels.h"
 #include "stress/app/signals.h"
 #include "stress/base/clock.h"
-#include "stress/base/text.h"
-#include "stress/report/json.h"
-#include "stress/report/progress.h"
-#include "stress/report/saver.h"
+#include "stress/report/series.h"
 #include "stress/report/summary.h"
-#include "stress/report/verdict.h"
 
-#define SAVE_EVERY_MS 2000
-#define LEAST_SAVE_GAP_MS 100
+/* Heartbeats take a few hops, and a loaded supervisor is late now and then. */
+#define LEAST_SILENCE_MS 2000
 
 /* Workers bound each of their own waits. This is for a bound that fails. */
 #define DRAIN_TIMEOUTS 3
 #define DRAIN_SLACK_MS 15000
 
 struct run {
-    const struct options *options;
+    struct options *options;
     struct outcome *outcome;
     struct report *report;
+    struct job_state *job;
     struct orders *orders;
     struct watch watch;
     struct roster roster;
+    struct liaison liaison;
     struct sentinels sentinels;
     struct progress progress;
+    struct publisher publisher;
+    struct scribe scribe;
     enum frame_type said; /* the latest word to the workers */
     uint64_t run_ms;      /* when that was FRAME_RUN */
-
-    struct saver saver;
-    bool save_failed;
-    uint64_t saved_ms;
-    uint32_t saved_news;
 };
 
-/* Changes with each finding, and whenever a worker moves on. */
-static uint32_t news_in(const struct report *report)
+static void save(struct run *run)
 {
-    uint32_t news = report->finding_count;
-
-    for (uint32_t rank = 0; rank < report->worker_count; rank++)
-        news += report->workers[rank].state;
-    return news;
-}
-
-static void save(struct run *run, bool last)
-{
-    struct error err;
-
-    ledger_count_faults(&run->roster);
-
-    json_t *const json = report_to_json(run->report);
-    const enum status status = saver_save(&run->saver, json, last, &err);
-    json_decref(json);
-    if (status != STATUS_OK && (!run->save_failed || last))
-        progress_warn(&run->progress, err.text);
-    if (status == STATUS_INTERNAL && last)
-        run->outcome->own_error = err;
-    run->save_failed = status != STATUS_OK;
-    run->saved_ms = run->report->elapsed_ms;
-    run->saved_news = news_in(run->report);
+    roster_count(&run->roster);
+    scribe_save(&run->scribe);
 }
 
 static bool all_have_reached(const struct run *run, enum worker_state state)
 {
-    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
-        if (run->report->workers[rank].state < state)
+    for (uint32_t i = 0; i < run->roster.count; i++) {
+        if (run->report->workers[i].state < state)
             return false;
     }
     return true;
+}
+
+/* Takes the step once this task's workers have reached the state. */
+static bool job_has_reached(struct run *run, enum worker_state state, enum record_kind step)
+{
+    if (!all_have_reached(run, state))
+        return false;
+    if (step == STEP_READY)
+        liaison_post_addresses(&run->liaison);
+    else
+        job_post(run->job, step, NULL, 0);
+    return job_has_passed(run->job, step);
 }
 
 static void say(struct run *run, enum frame_type word)
@@ -83,71 +72,52 @@ static void say(struct run *run, enum frame_type word)
     run->said = word;
 }
 
-static void introduce_peers(struct run *run)
+static void cut_short(struct run *run, const char *why)
 {
-    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
-        const struct peer peer = {
-            rank, {0}, roster_is_live(&run->roster, rank), run->roster.members[rank].address};
-
-        roster_tell(&run->roster, FRAME_PEER, &peer, sizeof peer);
-    }
-}
-
-static void hold_round(struct run *run)
-{
-    struct ballot ballots[MAX_WORKERS] = {0};
-
-    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
-        const bool takes_part = run->report->workers[rank].state == WORKER_FILLING;
-
-        if (takes_part && !run->roster.members[rank].has_cast)
-            return;
-        if (takes_part)
-            ballots[rank] = run->roster.members[rank].ballot;
-    }
-    roster_tell_ballots(&run->roster, ballots);
+    if (!run->report->cut_short.text[0])
+        text_copy(run->report->cut_short.text, sizeof run->report->cut_short.text, why);
+    for (uint32_t i = 0; i < run->roster.count; i++)
+        roster_end(&run->roster, i, WORKER_INTERRUPTED, "");
 }
 
 static void end_undrained(struct run *run)
 {
-    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
-        if (run->report->workers[rank].state < WORKER_DRAINED)
-            roster_end(&run->roster, rank, WORKER_BLOCKED, "its work never came to an end");
+    for (uint32_t i = 0; i < run->roster.count; i++) {
+        if (run->report->workers[i].state < WORKER_DRAINED)
+            roster_end(&run->roster, i, WORKER_BLOCKED, "its work never came to an end");
     }
 }
 
 static void advance(struct run *run)
 {
     struct report *const report = run->report;
-    const uint64_t drain_ms = DRAIN_TIMEOUTS * run->options->hang_timeout_ms + DRAIN_SLACK_MS;
+    const uint64_t hang_ms = run->options->hang_timeout_ms;
 
     if (run->said == FRAME_FILL)
-        hold_round(run);
-    if (run->said == FRAME_RUN || run->said == FRAME_STOP)
+        liaison_hold_round(&run->liaison);
+    if ((run->said == FRAME_RUN || run->said == FRAME_STOP) &&
+        run->job->tasks[run->job->task].step < STEP_DRAINED)
         report->ran_ms = max_u64(report->elapsed_ms - run->run_ms, 1);
-    if (run->said == FRAME_ORDERS && all_have_reached(run, WORKER_FILLING)) {
-        introduce_peers(run);
+    if (run->said == FRAME_ORDERS && job_has_reached(run, WORKER_FILLING, STEP_READY)) {
+        if (!liaison_introduce_peers(&run->liaison))
+            cut_short(run,
+                      "a task was lost while the ranks were being numbered; start the job again");
         say(run, FRAME_FILL);
-    } else if (run->said == FRAME_FILL && all_have_reached(run, WORKER_RUNNING)) {
+    } else if (run->said == FRAME_FILL && job_has_reached(run, WORKER_RUNNING, STEP_FILLED)) {
         run->run_ms = report->elapsed_ms;
+        run->job->mesh.timeout_ms = max_u64(hang_ms, LEAST_SILENCE_MS);
         say(run, FRAME_RUN);
-        save(run, false);
+        save(run);
     } else if (run->said == FRAME_RUN && report->ran_ms >= report->duration_ms) {
         say(run, FRAME_STOP);
-    } else if (run->said == FRAME_STOP && all_have_reached(run, WORKER_DRAINED)) {
+    } else if (run->said == FRAME_STOP && job_has_reached(run, WORKER_DRAINED, STEP_DRAINED)) {
         run->roster.checking = true;
+        run->job->mesh.timeout_ms = max_u64(hang_ms, STARTUP_MS);
         say(run, FRAME_CHECK);
-    } else if (run->said == FRAME_STOP && report->ran_ms > report->duration_ms + drain_ms) {
+    } else if (run->said == FRAME_STOP &&
+               report->ran_ms > report->duration_ms + DRAIN_TIMEOUTS * hang_ms + DRAIN_SLACK_MS) {
         end_undrained(run);
     }
-}
-
-static void cut_short(struct run *run, const char *why)
-{
-    if (!run->report->cut_short.text[0])
-        text_copy(run->report->cut_short.text, sizeof run->report->cut_short.text, why);
-    for (uint32_t rank = 0; rank < run->roster.count; rank++)
-        roster_end(&run->roster, rank, WORKER_INTERRUPTED, "");
 }
 
 static void cut_short_if_asked(struct run *run)
@@ -158,14 +128,19 @@ static void cut_short_if_asked(struct run *run)
         error_format(&why, "interrupted by %s", signals_stop_request());
         cut_short(run, why.text);
     }
-    if (run->options->fail_fast && run->report->finding_count > 0)
+    if (run->options->fail_fast && run->report->finding_count > 0 && !run->job->stopped)
+        job_post(run->job, NOTICE_STOP, NULL, 0);
+    if (run->job->stopped)
         cut_short(run, "stopped at the first finding");
+    if (!job_has(run->job, run->job->task))
+        cut_short(run, "the job's other nodes gave it up");
     /* What stops a host worker is a limit of the node's, and an hour more would not lift it. */
-    for (uint32_t rank = 0; rank < run->roster.count; rank++) {
-        const struct worker_report *const worker = &run->report->workers[rank];
+    for (uint32_t i = 0; i < run->roster.count; i++) {
+        const struct worker_report *const worker = &run->report->workers[i];
 
         if (worker->state == WORKER_UNABLE && !worker->is_gpu) {
-            error_format(&why, "rank %u (%s): %s", rank, worker->part.device, worker->note.text);
+            error_format(&why, "rank %u (%s): %s", run->report->first_rank + i, worker->part.device,
+                         worker->note.text);
             cut_short(run, why.text);
         }
     }
@@ -178,30 +153,36 @@ static void see_out(struct run *run)
     while (!roster_is_empty(&run->roster)) {
         roster_wait(&run->roster);
         report->elapsed_ms = watch_tick(&run->watch, clock_ns());
+        job_pump(run->job, report->elapsed_ms);
         roster_update(&run->roster);
         cut_short_if_asked(run);
+        liaison_update(&run->liaison);
         advance(run);
         sentinels_tick(&run->sentinels, run->said == FRAME_RUN);
+        series_sample(report);
         progress_show(&run->progress, report);
-        if (report->elapsed_ms - run->saved_ms >=
-            (news_in(report) != run->saved_news ? LEAST_SAVE_GAP_MS : SAVE_EVERY_MS))
-            save(run, false);
+        if (scribe_is_due(&run->scribe))
+            save(run);
     }
-    ledger_settle(&run->roster);
+    if (run->roster.count > 0)
+        liaison_update(&run->liaison);
+    ledger_settle(&run->roster, true);
+    roster_count(&run->roster);
 }
 
 static void burn_in(struct run *run)
 {
     struct error err;
-    enum status status =
-        sentinels_start(&run->sentinels, run->orders, run->report, &run->watch, &err);
+    enum status status = liaison_open(&run->liaison, run->job, &run->roster, &err);
 
+    if (status == STATUS_OK)
+        status = sentinels_start(&run->sentinels, run->orders, run->report, &run->watch, &err);
     cut_short_if_asked(run);
     if (status == STATUS_OK && !run->report->cut_short.text[0])
-        status = roster_start(&run->roster, run->orders, run->report, &err);
+        status = roster_start(&run->roster, run->job, run->orders, run->report, &err);
     if (status != STATUS_OK)
         cut_short(run, err.text);
-    save(run, false);
+    save(run);
     see_out(run);
     sentinels_finish(&run->sentinels);
     /* A stop also cuts the last health reading short. */
@@ -210,66 +191,109 @@ static void burn_in(struct run *run)
     run->outcome->own_error = status == STATUS_INTERNAL ? err : run->roster.own_error;
 }
 
-static bool holds_a_pass(const struct saver *saver)
+static enum status join_job(struct run *run, struct error *err)
 {
-    json_t *const old = saver->kind == SAVE_TO_FILE ? json_load_file(saver->path, 0, NULL) : NULL;
-    const char *const verdict = json_string_value(json_object_get(old, "verdict"));
-    const bool pass = verdict && strcmp(verdict, verdict_name(VERDICT_PASS)) == 0;
+    const enum status joined = muster_join(run->options, &run->watch, run->report, run->job, err);
 
-    json_decref(old);
-    return pass;
+    if (joined == STATUS_USAGE || joined == STATUS_INTERNAL)
+        return joined;
+    restate_options(run->options, run->report);
+    run->options->quiet |= run->job->task > 0;
+    progress_open(&run->progress, stderr, run->options->quiet);
+
+    struct error refusal;
+    enum status status = publisher_open(&run->publisher, run->job->task == 0, &refusal);
+    if (status == STATUS_OK)
+        status = joined;
+    else
+        *err = refusal;
+    return muster_agree(run->job, run->options, run->report, &run->watch, status, err);
+}
+
+static void give_up(struct run *run, enum status status, const struct error *err)
+{
+    struct sentence why = {""};
+
+    cut_short_if_asked(run);
+    cut_short(run, err->text);
+    if (run->job->task_count > 1)
+        SAY(&why, "%s: ", run->report->node);
+    SAY(&why, "%s", run->report->cut_short.text);
+    if (run->options->command == COMMAND_BURN_IN)
+        progress_warn(&run->progress, why.text);
+    if (status == STATUS_INTERNAL)
+        run->outcome->own_error = *err;
+}
+
+static void conclude(struct run *run)
+{
+    struct outcome *const outcome = run->outcome;
+    struct report *const report = run->report;
+
+    report->elapsed_ms = watch_tick(&run->watch, clock_ns());
+    scribe_close(&run->scribe);
+    if (run->publisher.own_error.text[0])
+        outcome->own_error = run->publisher.own_error;
+    if (report->dry_run && outcome->verdict != VERDICT_FAIL && !report->cut_short.text[0] &&
+        report->gaps.count == 0)
+        outcome->verdict = VERDICT_PASS;
+    if (outcome->apart)
+        outcome->out = stderr;
 }
 
 static enum status conduct(struct run *run, struct error *err)
 {
-    const struct options *const options = run->options;
-    struct report *const report = run->report;
-    enum status status =
-        saver_open(&run->saver,
-                   &(struct destination){"json", options->json, report->node, report->run_id}, err);
+    enum status status = join_job(run, err);
 
-    /* A node may die in the survey, and an earlier pass must not then stand for this run. Any other
-     * report stays until the options have proved usable. */
-    if (status == STATUS_OK && !options->dry_run && holds_a_pass(&run->saver))
-        save(run, false);
     if (status == STATUS_OK)
-        status = prepare_orders(options, &run->watch, report, &run->orders, err);
-    if (status == STATUS_USAGE)
+        status =
+            prepare_orders(run->options, run->job, &run->watch, run->report, &run->orders, err);
+    if (status == STATUS_USAGE || !run->report->links)
         return status;
-    run->outcome->json_took_stdout = run->saver.takes_stdout;
+    run->outcome->out = run->publisher.takes_stdout ? stderr : stdout;
     if (status != STATUS_OK) {
-        cut_short_if_asked(run);
-        cut_short(run, err->text);
-        if (options->command == COMMAND_BURN_IN)
-            progress_warn(&run->progress, report->cut_short.text);
-        if (status == STATUS_INTERNAL)
-            run->outcome->own_error = *err;
-    } else if (options->dry_run) {
-        print_plan(run->saver.takes_stdout ? stderr : stdout, report);
+        give_up(run, status, err);
+    } else if (run->options->dry_run) {
+        print_plan(run->outcome->out, run->report);
     } else {
-        if (!options->quiet)
-            print_plan(stderr, report);
-        save(run, false);
+        if (!run->options->quiet)
+            print_plan(stderr, run->report);
+        save(run);
         burn_in(run);
     }
-    report->elapsed_ms = watch_tick(&run->watch, clock_ns());
-    report->finished = !options->dry_run;
-    save(run, true);
+    conclude(run);
     return STATUS_OK;
 }
 
 enum status supervise(const struct options *options, struct outcome *outcome, struct error *err)
 {
-    struct run run = {.options = options, .outcome = outcome, .report = &outcome->report};
+    struct options agreed = *options;
+    struct run run = {
+        .options = &agreed, .outcome = outcome, .report = &outcome->report, .job = &outcome->job};
 
     run.roster.report = run.report;
+    run.scribe = (struct scribe){
+        .job = run.job, .watch = &run.watch, .publisher = &run.publisher, .outcome = outcome};
     watch_tick(&run.watch, clock_ns());
-    progress_open(&run.progress, stderr, options->quiet);
     prepare_report(options, run.report);
+    publisher_init(&run.publisher, options, run.report, &run.progress);
+    publisher_retract_pass(&run.publisher, run.report);
 
     const enum status status = conduct(&run, err);
-    saver_close(&run.saver);
+    publisher_close(&run.publisher);
+    liaison_close(&run.liaison);
     roster_close(&run.roster);
     free(run.orders);
     return status;
+}
+
+void outcome_release(struct outcome *outcome)
+{
+    fflush(stdout);
+    if (outcome->document && !outcome->apart)
+        job_post(&outcome->job, NOTICE_CLOSED, NULL, 0);
+    job_close(&outcome->job);
+    json_decref(outcome->document);
+    report_release(&outcome->report);
+    memset(outcome, 0, sizeof *outcome);
 }

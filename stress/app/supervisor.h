@@ -1,18 +1,28 @@
-/* One burn-in, from the survey to the last report. It loads no driver and no fabric library, and
- * waits for nothing without a deadline, so it always ends. */
+/* One task's burn-in, from joining its job to the last report. It loads no driver and no fabric
+ * library, and waits for nothing without a deadline, so it always ends. */
 #ifndef PGSTRESS_APP_SUPERVISOR_H
 #define PGSTRESS_APP_SUPERVISOR_H
 
 #include "stress/app/options.h"
+#include "stress/job/job.h"
+#include "stress/report/verdict.h"
 
 struct outcome {
-    struct report report;
-    bool json_took_stdout;
+    struct report report; /* this task's own */
+    struct job_state job;
+    enum verdict
+        verdict; /* the worst that it knows of; a pass for a dry run that found nothing amiss */
+    json_t *document; /* the report to sum up for the operator; NULL if another task does that */
+    bool apart;       /* it ended without the job, and the document is only its node's */
+    FILE *out;        /* where that summary goes */
     struct error own_error; /* trouble of pgstress's own, which has been said already */
 };
 
-/* Starts from an outcome of zeros. Fails only with STATUS_USAGE, when nothing has
- * run; all else is in the outcome. Release its report in either case. */
+/* Starts from an outcome of zeros. Fails only when nothing has run, and then with no text if
+ * another task gives it; all else is in the outcome. */
 enum status supervise(const struct options *options, struct outcome *outcome, struct error *err);
+
+/* In either case, and only once the summary is printed: the job's other tasks wait for that. */
+void outcome_release(struct outcome *outcome);
 
 #endif

@@ -3,20 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "fabric/ofi.h"
-#include "stress/app/errand.h"
 #include "stress/app/sentinels.h"
 #include "stress/app/signals.h"
 #include "stress/base/text.h"
 #include "stress/base/units.h"
-#include "stress/workloads/links.h"
-
-struct provider_question {
-    char provider[PROVIDER_NAME_BYTES]; /* empty: the best; then the answer */
-    bool hardware;
-    bool atomics;
-    uint32_t window;
-};
+#include "stress/workloads/workload.h"
 
 struct vendor_question {
     enum gpu_vendor vendor;
@@ -35,45 +26,6 @@ struct part part_of_gpu(const struct gpu_info *gpu)
     return part;
 }
 
-static enum status try_provider(const struct provider_question *question, const char *name,
-                                struct pulse *pulse, struct error *err)
-{
-    const struct fabric_request request = {
-        .provider = name,
-        .ranks = 1,
-        .depth = links_depth(question->window),
-        .atomics = question->atomics,
-        .cache_registrations = true,
-    };
-    struct fabric *fabric = NULL;
-    enum status status = provider_check_room(name, 1, err);
-
-    if (status == STATUS_OK)
-        status = ofi_open(&request, pulse, &fabric, err);
-    fabric_close(fabric);
-    return status;
-}
-
-/* A lone node's traffic never leaves it, so it takes a NIC only when told to. */
-static enum status find_provider(void *data, struct pulse *pulse, struct error *err)
-{
-    static const char *const software[] = {"shm", "tcp", NULL};
-    static const char *const hardware[] = {"cxi", "efa", "verbs", NULL};
-    struct provider_question *const question = data;
-    enum status status = STATUS_UNAVAILABLE;
-
-    if (question->provider[0])
-        return try_provider(question, question->provider, pulse, err);
-    for (const char *const *name = question->hardware ? hardware : software;
-         *name && status != STATUS_OK; name++) {
-        text_copy(question->provider, sizeof question->provider, *name);
-        status = try_provider(question, *name, pulse, err);
-    }
-    if (status != STATUS_OK && question->hardware)
-        error_format(err, "--require=rdma: none of cxi, efa and verbs works: %s", err->text);
-    return status;
-}
-
 static enum status identify_gpus(void *data, struct pulse *pulse, struct error *err)
 {
     struct vendor_question *const question = data;
@@ -90,19 +42,14 @@ static enum status probe_gpu(void *data, struct pulse *pulse, struct error *err)
     return gpu->status;
 }
 
-static void take_provider(struct errand *errand, const struct options *options,
-                          struct survey *survey, struct report *report)
+static void take_network(struct errand *errand, struct network *network, struct report *report)
 {
-    const struct provider_question *const answer = errand->data;
+    struct error why;
 
-    if (errand_result(errand, report, NULL, "opening libfabric", &survey->no_provider) != STATUS_OK)
-        return;
-    survey->no_provider.text[0] = '\0';
-    if (options->require_rdma && provider_named(answer->provider).software)
-        error_format(&survey->no_provider, "--require=rdma: provider %s uses no NIC",
-                     answer->provider);
+    if (errand_result(errand, report, NULL, "opening libfabric", &why) == STATUS_OK)
+        *network = *(const struct network *)errand->data;
     else
-        text_copy(survey->provider, sizeof survey->provider, answer->provider);
+        network->hardware.why_none = network->software.why_none = why;
 }
 
 static uint64_t start_timeout_ms(const struct options *options)
@@ -159,16 +106,11 @@ static enum status take_inventory(const struct options *options, struct watch *w
 {
     struct errand errands[GPU_VENDORS + 1] = {0};
     struct errand *const provider = &errands[GPU_VENDORS];
-    struct provider_question question = {
-        .hardware = options->require_rdma,
-        .atomics = options_workloads(options) & BIT(WORKLOAD_ATOMICS),
-        .window = options->window,
-    };
     enum status status = STATUS_OK;
 
-    text_copy(question.provider, sizeof question.provider, options->provider);
     if (workloads_need_fabric(options_workloads(options)))
-        status = errand_start(provider, find_provider, &question, sizeof question, err);
+        status =
+            errand_start(provider, network_probe, &survey->network, sizeof survey->network, err);
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDORS && status == STATUS_OK; vendor++) {
         if (device_names_may_mean(&options->devices, vendor))
             status = errand_start(&errands[vendor], identify_gpus,
@@ -179,7 +121,7 @@ static enum status take_inventory(const struct options *options, struct watch *w
     if (status == STATUS_OK)
         errands_wait(errands, COUNT_OF(errands), watch, start_timeout_ms(options));
     if (status == STATUS_OK && provider->page)
-        take_provider(provider, options, survey, report);
+        take_network(provider, &survey->network, report);
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDORS && status == STATUS_OK; vendor++) {
         status = list_past_trouble(&errands[vendor], watch, start_timeout_ms(options), err);
         if (status == STATUS_OK && errands[vendor].page)
@@ -189,9 +131,8 @@ static enum status take_inventory(const struct options *options, struct watch *w
     return status;
 }
 
-/* Keeps the GPUs that start. Each has a process of its own, so that one which hangs spares the
- * rest. */
-static enum status start_gpus(const struct options *options, struct watch *watch,
+/* Each has a process of its own, so that one which hangs spares the rest. */
+enum status survey_start_gpus(const struct options *options, struct watch *watch,
                               struct selection *selection, struct report *report, struct error *err)
 {
     struct errand errands[MAX_NODE_GPUS] = {0};
@@ -305,6 +246,5 @@ enum status survey_node(const struct options *options, struct watch *watch, stru
     report->gpus_present = survey->selection.cards_present;
     note_absent_gpus(options, survey, report);
     check_expectations(options, survey, report);
-    return status == STATUS_OK ? start_gpus(options, watch, &survey->selection, report, err)
-                               : status;
+    return status;
 }

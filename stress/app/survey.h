@@ -3,19 +3,22 @@
 #ifndef PGSTRESS_APP_SURVEY_H
 #define PGSTRESS_APP_SURVEY_H
 
-#include "stress/app/options.h"
-#include "stress/app/watch.h"
+#include "stress/app/network.h"
 
 struct survey {
     struct inventory inventory;
-    struct selection selection; /* only the GPUs that started */
-    char provider[PROVIDER_NAME_BYTES];
-    struct error no_provider; /* why there is none, although one is needed */
+    struct selection selection;
+    struct network network; /* comes with its candidates, which are then tried */
 };
 
 /* STATUS_UNAVAILABLE if a device that was asked for by name is not there. */
 enum status survey_node(const struct options *options, struct watch *watch, struct survey *survey,
                         struct report *report, struct error *err);
+
+/* Keeps the selected GPUs that start. */
+enum status survey_start_gpus(const struct options *options, struct watch *watch,
+                              struct selection *selection, struct report *report,
+                              struct error *err);
 
 struct part part_of_gpu(const struct gpu_info *gpu);
 

@@ -4,6 +4,7 @@
 #include "stress/base/util.h"
 
 #define MAX_TICK_NS (250 * NS_PER_MS)
+#define LEAST_GAP_NS NS_PER_S
 
 /* How long a survivor has to come free after the worker that froze it is gone. */
 #define BLOCKED_AFTER_MS 2000
@@ -13,10 +14,22 @@
 
 uint64_t watch_tick(struct watch *watch, uint64_t now_ns)
 {
-    if (watch->last_ns)
-        watch->elapsed_ns += min_u64(excess(now_ns, watch->last_ns), MAX_TICK_NS);
+    const uint64_t passed_ns = watch->last_ns ? excess(now_ns, watch->last_ns) : 0;
+
+    watch->elapsed_ns += min_u64(passed_ns, MAX_TICK_NS);
     watch->last_ns = now_ns;
+    if (passed_ns >= LEAST_GAP_NS) {
+        watch->gap_ns = passed_ns;
+        watch->gap_end_ms = watch->elapsed_ns / NS_PER_MS;
+    }
     return watch->elapsed_ns / NS_PER_MS;
+}
+
+void watch_pause(struct watch *watch, uint64_t ns)
+{
+    clock_sleep_ns(ns);
+    if (watch->meanwhile)
+        watch->meanwhile(watch->context, watch_tick(watch, clock_ns()));
 }
 
 /* Those that wait for a lock spin; the one that holds it does anything else. */

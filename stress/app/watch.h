@@ -15,10 +15,19 @@
 struct watch {
     uint64_t last_ns;
     uint64_t elapsed_ns;
+    uint64_t gap_ns; /* the latest time that it stood still for, and when that ended */
+    uint64_t gap_end_ms;
+
+    /* What must go on during any wait, or NULL. */
+    void (*meanwhile)(void *context, uint64_t now_ms);
+    void *context;
 };
 
 /* Returns the milliseconds so far. Starts from a watch of all zeros. */
 uint64_t watch_tick(struct watch *watch, uint64_t now_ns);
+
+/* One short sleep of a longer wait. */
+void watch_pause(struct watch *watch, uint64_t ns);
 
 struct vitals {
     bool live;

@@ -30,9 +30,9 @@ struct worker {
     struct outfit outfit;
     struct sink sink;
     struct row_sink rows;
-    uint32_t findings_sent;
-    enum frame_type told; /* the supervisor's latest word */
-    bool *lost;           /* by rank, as are the next two */
+    uint32_t *findings_sent; /* by the node of the peer, so that a bad one crowds out no other */
+    enum frame_type told;    /* the supervisor's latest word */
+    bool *lost;              /* by rank, as are the next two */
     struct seat *seats;
     struct ballot *ballots;
     struct assembly assembly;
@@ -94,12 +94,15 @@ static void tell(struct worker *worker, enum frame_type type, const void *body, 
 static void take_finding(struct sink *sink, const struct finding *finding)
 {
     struct worker *const worker = CONTAINER_OF(sink, struct worker, sink);
+    const uint32_t rank =
+        finding->peer < worker->orders.ranks ? finding->peer : worker->orders.rank;
+    uint32_t *const sent = &worker->findings_sent[worker->seats[rank].node];
 
-    if (worker->findings_sent == MAX_SENT_FINDINGS) {
+    if (*sent == MAX_SENT_FINDINGS) {
         worker->outfit.board->tally.unlisted_findings++;
         return;
     }
-    worker->findings_sent++;
+    ++*sent;
     struct finding placed = *finding;
     placed.has_numa = finding->has_place && !worker->orders.placement.is_gpu &&
                       page_node(finding->address, &placed.numa);
@@ -206,8 +209,11 @@ static enum status take_orders(struct worker *worker, struct error *err)
     worker->lost = calloc(worker->orders.ranks, sizeof *worker->lost);
     worker->seats = calloc(worker->orders.ranks, sizeof *worker->seats);
     worker->ballots = calloc(worker->orders.ranks, sizeof *worker->ballots);
+    worker->findings_sent = calloc(worker->orders.nodes, sizeof *worker->findings_sent);
     worker->outfit.seats = worker->seats;
-    return worker->lost && worker->seats && worker->ballots ? STATUS_OK : FAIL_NO_HEAP(err);
+    return worker->lost && worker->seats && worker->ballots && worker->findings_sent
+               ? STATUS_OK
+               : FAIL_NO_HEAP(err);
 }
 
 /* Repeats one of the pool's long tasks until it is done. */
@@ -363,5 +369,6 @@ enum status worker_main(struct error *err)
     free(worker.lost);
     free(worker.seats);
     free(worker.ballots);
+    free(worker.findings_sent);
     return status;
 }

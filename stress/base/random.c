@@ -4,6 +4,15 @@
 
 #include "stress/base/clock.h"
 
+uint64_t hash_bytes(const void *bytes, size_t count)
+{
+    uint64_t hash = count;
+
+    for (size_t i = 0; i < count; i++)
+        hash = hash_pair(hash, ((const uint8_t *)bytes)[i]);
+    return hash;
+}
+
 struct rng rng_stream(uint64_t seed, enum stream stream, uint64_t index)
 {
     return (struct rng){hash_pair(hash_pair(seed, stream), index)};

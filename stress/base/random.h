@@ -2,6 +2,7 @@
 #ifndef PGSTRESS_BASE_RANDOM_H
 #define PGSTRESS_BASE_RANDOM_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* Separates the uses of one seed. */
@@ -47,6 +48,8 @@ static inline uint64_t rng_below(struct rng *rng, uint64_t bound)
 {
     return rng_next(rng) % bound;
 }
+
+uint64_t hash_bytes(const void *bytes, size_t count);
 
 struct rng rng_stream(uint64_t seed, enum stream stream, uint64_t index);
 

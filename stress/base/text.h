@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+/* Whether an array from another process is safe to read as a string. */
+#define IS_TEXT(array) (memchr((array), '\0', sizeof(array)) != NULL)
 
 /* Appends to the string in `buffer`, cutting what does not fit. */
 void text_append(char *buffer, size_t capacity, const char *format, ...)

@@ -267,7 +267,7 @@ static void say_count(struct judgment *judgment, enum verdict verdict, size_t co
 
 static struct judgment judge_fleet(const struct judging *judging, const size_t counts[STATE_COUNT])
 {
-    struct judgment judgment = {judging->gap_verdict, {""}};
+    struct judgment judgment = {.verdict = judging->gap_verdict};
     struct sentence *const reason = &judgment.reason;
     size_t links = 0;
     size_t doubts = 0;

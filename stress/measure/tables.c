@@ -265,7 +265,7 @@ static enum status print_one(FILE *out, const json_t *document,
     return status;
 }
 
-static void print_verdict(FILE *out, const json_t *document, const char *names)
+static void print_last_line(FILE *out, const json_t *document, const char *names)
 {
     const json_t *const rows = json_object_get(document, "measurements");
     const size_t nodes = json_array_size(json_object_get(document, "nodes"));
@@ -313,6 +313,6 @@ enum status print_measurements(FILE *out, const json_t *document, struct error *
         if (printed)
             text_join(names, sizeof names, ", ", measurements[i].name);
     }
-    print_verdict(out, document, names);
+    print_last_line(out, document, names);
     return status;
 }

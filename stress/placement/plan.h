@@ -55,6 +55,7 @@ struct plan_request {
 struct plan {
     struct limits limits;
     uint64_t host_cap_bytes; /* this task's part */
+    char cpu[96];            /* its model, if known */
     char idle_nics[256];     /* listed NICs that no worker has, or empty */
     uint32_t count;
     struct placement workers[MAX_WORKERS];

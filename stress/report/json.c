@@ -6,7 +6,7 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
-#include "stress/report/verdict.h"
+#include "stress/report/scope.h"
 
 #define PUT(object, key, value) json_object_set_new((object), (key), (value))
 
@@ -84,14 +84,14 @@ static json_t *work_json(const struct report *report, enum workload_id id,
     return object;
 }
 
-static json_t *worker_json(const struct report *report, uint32_t rank)
+static json_t *worker_json(const struct report *report, uint32_t index)
 {
-    const struct worker_report *const worker = &report->workers[rank];
+    const struct worker_report *const worker = &report->workers[index];
     const struct pool_tally *const pool = &worker->tally.pool;
     json_t *const object = json_object();
     json_t *const work = json_object();
 
-    PUT(object, "rank", json_count(rank));
+    PUT(object, "rank", json_count(report->first_rank + index));
     PUT(object, "pid", count_if(worker->pid > 0, (uint64_t)worker->pid));
     put_part(object, report, &worker->part);
     PUT(object, "model", json_text(worker->part.model));
@@ -122,6 +122,10 @@ static json_t *worker_json(const struct report *report, uint32_t rank)
             PUT(work, report->labels[id].name, work_json(report, id, &worker->tally.workloads[id]));
     }
     PUT(object, "workloads", work);
+    PUT(object, "heap",
+        json_pack("{sososo}", "blocks", json_count(worker->tally.heap.blocks), "bytes",
+                  json_count(worker->tally.heap.bytes), "rollbacks",
+                  json_count(worker->tally.heap.rollbacks)));
     return object;
 }
 
@@ -178,6 +182,8 @@ static json_t *finding_json(const struct report *report, const struct finding_re
     PUT(object, "rank", count_if(entry->rank != NO_RANK, entry->rank));
     put_part(object, report, &entry->part);
     PUT(object, "peer", count_if(finding->peer != NO_RANK, finding->peer));
+    PUT(object, "peer_node",
+        json_text(entry->reach == REACH_ACROSS ? report->node_names[entry->peer_node] : NULL));
     PUT(object, "blamed_part", json_text(blamed_part_of(report, entry).text));
     PUT(object, "block", count_if(finding->has_place, finding->block));
     PUT(object, "offset", place_if(finding->has_place, finding->offset));
@@ -190,6 +196,40 @@ static json_t *finding_json(const struct report *report, const struct finding_re
     PUT(object, "injected", json_boolean(entry->injected));
     PUT(object, "replay", json_text(report->replay));
     return object;
+}
+
+static json_t *ratio_if_known(uint64_t amount, uint64_t per, double scale)
+{
+    return amount > 0 && per > 0 ? json_real((double)amount / (double)per * scale) : json_null();
+}
+
+static json_t *link_json(const struct report *report, uint32_t node)
+{
+    const struct link_tally *const tally = &report->links[node].tally;
+    const double us_per_ns = 1 / (double)NS_PER_US;
+    json_t *const object = json_object();
+
+    PUT(object, "from", json_text(report->node));
+    PUT(object, "to", json_text(report->node_names[node]));
+    PUT(object, "puts", json_count(tally->puts));
+    PUT(object, "atomics", json_count(tally->atomics));
+    PUT(object, "bytes_per_second",
+        ratio_if_known(tally->put_bytes, tally->put_ns, (double)NS_PER_S));
+    PUT(object, "latency_us", ratio_if_known(tally->least_trip_ns, 1, us_per_ns));
+    PUT(object, "mean_latency_us", ratio_if_known(tally->trip_ns, tally->trips, us_per_ns));
+    PUT(object, "errors", json_count(report->links[node].errors));
+    return object;
+}
+
+static json_t *links_json(const struct report *report)
+{
+    json_t *const all = json_array();
+
+    for (uint32_t i = 0; report->links && i < report->node_count; i++) {
+        if (link_was_used(&report->links[i].tally) || report->links[i].errors > 0)
+            json_array_append_new(all, link_json(report, i));
+    }
+    return all;
 }
 
 static json_t *reading_json(const struct report *report, const struct health_record *record)
@@ -255,15 +295,23 @@ static void put_judgment(json_t *object, const struct judgment *judgment)
     PUT(object, "reason", json_text(judgment->reason.text));
 }
 
+void json_put_node_judgment(json_t *node, const struct judgment *judgment)
+{
+    put_judgment(node, judgment);
+    PUT(node, "blamed_part", json_text(judgment->part.text));
+    PUT(node, "drain", json_boolean(judgment->drain));
+}
+
 static json_t *node_json(const struct report *report, const struct judgment *judgment)
 {
     json_t *const node = json_object();
 
     PUT(node, "name", json_text(report->node));
-    put_judgment(node, judgment);
+    json_put_node_judgment(node, judgment);
     PUT(node, "tested", json_text(scope_of(report).text));
     PUT(node, "serial", json_text(report_health_text(report, "", READING_SERIAL)));
     PUT(node, "kernel", json_text(report_health_text(report, "", READING_KERNEL)));
+    PUT(node, "cpu", json_text(report->cpu));
     PUT(node, "drivers", versions_json(report, READING_DRIVER));
     PUT(node, "firmware", versions_json(report, READING_FIRMWARE));
     PUT(node, "gpus_present",
@@ -305,6 +353,7 @@ json_t *report_to_json(const struct report *report)
     PUT(root, "nodes", json_pack("[o]", node_json(report, &judgment)));
     PUT(root, "workers", workers);
     PUT(root, "workloads", workloads_json(report));
+    PUT(root, "links", links_json(report));
     PUT(root, "injected", injected_json(report));
     PUT(root, "findings", findings);
     PUT(root, "findings_total", json_count(report_finding_total(report)));

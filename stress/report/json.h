@@ -2,10 +2,12 @@
 #ifndef PGSTRESS_REPORT_JSON_H
 #define PGSTRESS_REPORT_JSON_H
 
-#include "stress/report/report.h"
+#include "stress/report/verdict.h"
 
 /* NULL for want of memory. */
 json_t *report_to_json(const struct report *report);
+
+void json_put_node_judgment(json_t *node, const struct judgment *judgment);
 
 /* A JSON string, or null for NULL or "". Bytes that are not UTF-8 become question marks. */
 json_t *json_text(const char *text);

@@ -9,6 +9,9 @@
 #include "stress/base/text.h"
 #include "stress/base/util.h"
 
+/* One bad lease makes many findings at once. */
+#define SAME_OCCASION_MS 50
+
 const char *worker_state_name(enum worker_state state)
 {
     static const char *const names[WORKER_STATE_COUNT] = {
@@ -63,13 +66,36 @@ void report_remark_on_workers(struct report *report)
                   unlocated);
 }
 
+/* What a bad partner causes takes half of the room at most, so that this node's own errors show. */
 void report_add_finding(struct report *report, const struct finding_report *finding)
 {
-    const bool room = finding->injected ? report->injected_findings++ < MAX_INJECTED_FINDINGS
-                                        : report->real_findings++ < MAX_REAL_FINDINGS;
+    const uint32_t room = finding->injected ? MAX_INJECTED_FINDINGS : MAX_REAL_FINDINGS;
+    uint32_t listed = 0;
 
-    if (room)
+    for (uint32_t i = 0; i < report->finding_count; i++)
+        listed += report->findings[i].injected == finding->injected;
+    *(finding->injected ? &report->injected_findings : &report->real_findings) += 1;
+    report->shared_findings += finding->reach != REACH_OWN;
+    if (listed < (finding->reach == REACH_OWN ? room : room / 2))
         report->findings[report->finding_count++] = *finding;
+}
+
+void report_add_grievance(struct report *report, const struct grievance *grievance, uint64_t at_ms)
+{
+    struct link_report *const link = &report->links[grievance->peer.node];
+    struct grievance *const held = &link->grievances[grievance->injected];
+    uint64_t *const last_ms = &link->last_ms[grievance->injected];
+
+    link->errors++;
+    if (held->occasions == 0)
+        *held = *grievance;
+    grievance_end_narrow(&held->finder, &grievance->finder);
+    grievance_end_narrow(&held->peer, &grievance->peer);
+    held->severed |= grievance->severed;
+    if (held->occasions == 0 || at_ms >= *last_ms + SAME_OCCASION_MS) {
+        held->occasions++;
+        *last_ms = at_ms;
+    }
 }
 
 void report_add_own_finding(struct report *report, enum finding_kind kind, const struct part *part,
@@ -145,6 +171,17 @@ struct pool_tally report_pool_sum(const struct report *report)
     return sum;
 }
 
+struct heap_tally report_heap(const struct report *report)
+{
+    struct heap_tally least = {0};
+
+    for (uint32_t i = 0; i < report->worker_count; i++) {
+        if (i == 0 || report->workers[i].tally.heap.blocks < least.blocks)
+            least = report->workers[i].tally.heap;
+    }
+    return least;
+}
+
 double pool_us_per_page(const struct pool_tally *pool)
 {
     return (double)pool->registration_ns / (double)NS_PER_US / (double)pool->registered_pages;
@@ -176,4 +213,5 @@ void report_release(struct report *report)
     json_decref(report->series);
     free(report->workers);
     free(report->health);
+    free(report->links);
 }

@@ -6,6 +6,9 @@
 
 #include "devices/health/record.h"
 #include "stress/base/status.h"
+#include "stress/base/text.h"
+#include "stress/base/util.h"
+#include "stress/report/grievance.h"
 #include "stress/verify/finding.h"
 
 enum {
@@ -16,6 +19,12 @@ enum {
     MAX_FAULT_KINDS = 16,
     NODE_NAME_BYTES = 128,
 };
+
+struct sentence {
+    char text[1024];
+};
+
+#define SAY(sentence, ...) text_append((sentence)->text, sizeof(sentence)->text, __VA_ARGS__)
 
 /* A healthy worker goes through the states up to WORKER_FINISHED in order. */
 enum worker_state {
@@ -74,14 +83,34 @@ struct worker_report {
     struct error note; /* why it is in that state, or fell short of its cap */
     struct methods methods;
     struct tally tally;
+    bool crossed; /* it began some checked work with another node */
 };
 
+/* Whom a finding may speak against. Only the whole job can judge the last two. */
+enum reach {
+    REACH_OWN,
+    REACH_ACROSS,  /* this node, its peer's, or the link */
+    REACH_UNKNOWN, /* this node or any partner */
+};
+
+/* Ranks are the job's. */
 struct finding_report {
     struct finding finding;
     uint32_t rank; /* NO_RANK if no worker found it */
     struct part part;
+    enum reach reach;
+    uint32_t peer_node; /* where the finding has a peer, as is the next */
+    char peer_device[16];
     uint64_t at_ms;
     bool injected;
+};
+
+/* This task's dealings with one other node. The pairs are of real and of injected findings. */
+struct link_report {
+    struct link_tally tally;
+    uint64_t errors;
+    uint64_t last_ms[2];
+    struct grievance grievances[2];
 };
 
 struct workload_label {
@@ -133,6 +162,16 @@ struct report {
     uint32_t gpus_present;
     bool bus_readable; /* if not, no GPU present means none known */
     struct workload_label labels[WORKLOAD_COUNT];
+    char cpu[96];
+
+    uint32_t task_count; /* in the job; 0 counts as 1, as it does for nodes */
+    uint32_t node_count;
+    uint32_t own_node;
+    const char *const *node_names; /* by node, as are the links */
+    struct link_report *links;
+    bool spared;         /* --inject-on confines the faults to other tasks */
+    uint32_t lost_peers; /* ranks of other tasks */
+
     uint32_t first_rank; /* in the job, of the first worker */
     uint32_t worker_count;
     struct worker_report *workers;
@@ -156,6 +195,7 @@ struct report {
     struct fault_report faults[MAX_FAULT_KINDS];
     uint64_t real_findings;
     uint64_t injected_findings;
+    uint64_t shared_findings; /* those of both kinds that reach beyond this node */
     uint32_t finding_count;
     struct finding_report findings[MAX_REAL_FINDINGS + MAX_INJECTED_FINDINGS];
 };
@@ -170,6 +210,14 @@ void report_remark_on_workers(struct report *report);
 /* Counts the finding, and lists it if there is room. */
 void report_add_finding(struct report *report, const struct finding_report *finding);
 
+/* Holds a finding against the link to its peer's node. */
+void report_add_grievance(struct report *report, const struct grievance *grievance, uint64_t at_ms);
+
+static inline bool link_was_used(const struct link_tally *tally)
+{
+    return tally->puts + tally->atomics > 0;
+}
+
 /* A finding that no worker made. */
 void report_add_own_finding(struct report *report, enum finding_kind kind, const struct part *part,
                             const char *detail);
@@ -183,6 +231,9 @@ uint32_t report_workloads(const struct report *report);
 /* Over all workers. Peaks are added too. */
 struct workload_tally report_workload_sum(const struct report *report, enum workload_id id);
 struct pool_tally report_pool_sum(const struct report *report);
+
+/* The least that any worker saw of what all ranks did together. */
+struct heap_tally report_heap(const struct report *report);
 
 /* The cost of registering and releasing. Some pages must have been. */
 double pool_us_per_page(const struct pool_tally *pool);

@@ -9,6 +9,7 @@
 #include "stress/base/text.h"
 #include "stress/base/units.h"
 #include "stress/base/util.h"
+#include "stress/report/scope.h"
 #include "stress/report/verdict.h"
 
 #define SHOWN_FINDINGS 5
@@ -47,6 +48,8 @@ static void print_planned_worker(FILE *out, const struct worker_report *worker, 
     else
         text_append(line, sizeof line, ", %" PRIu32 " thread%s", worker->threads,
                     worker->threads == 1 ? "" : "s");
+    if (worker->methods.nic[0])
+        text_append(line, sizeof line, "; NIC %s", worker->methods.nic);
     print_line(out, "%s", line);
 }
 
@@ -60,6 +63,11 @@ void print_plan(FILE *out, const struct report *report)
     }
     print_line(out, "pgstress " PGSTRESS_VERSION " on %s: %s of %s; seed %" PRIu64, report->node,
                show_duration(report->duration_ms).text, list, report->seed);
+    if (report->task_count > 1)
+        print_line(out,
+                   "  job       %" PRIu32 " tasks on %" PRIu32
+                   " node%s; the rest is this task's part",
+                   report->task_count, report->node_count, report->node_count == 1 ? "" : "s");
     print_line(out, "  memory    %s installed, %s available%s%s",
                show_size(report->installed_bytes).text, show_size(report->available_bytes).text,
                report->memory_limit[0] ? "; the cap is held down by " : "", report->memory_limit);
@@ -77,7 +85,7 @@ void print_plan(FILE *out, const struct report *report)
         print_line(out, "  inject    %s%s", list,
                    report->drill ? "; a drill, which must fail" : "");
     for (uint32_t i = 0; i < report->worker_count; i++)
-        print_planned_worker(out, &report->workers[i], i);
+        print_planned_worker(out, &report->workers[i], report->first_rank + i);
     print_notes(out, "note", &report->remarks, 0);
     print_notes(out, "missing", &report->gaps, 0);
 }
@@ -127,8 +135,8 @@ static void print_workers(FILE *out, const struct report *report)
             unshown++;
             continue;
         }
-        text_append(line, sizeof line, "  rank %-4" PRIu32 " %-7s %s; covered %s of %s", i,
-                    worker->part.device, worker_state_name(worker->state),
+        text_append(line, sizeof line, "  rank %-4" PRIu32 " %-7s %s; covered %s of %s",
+                    report->first_rank + i, worker->part.device, worker_state_name(worker->state),
                     show_percent(worker->tally.pool.covered_bytes, worker->cap_bytes).text,
                     show_size(worker->cap_bytes).text);
         if (methods->sweep[0])
@@ -163,6 +171,7 @@ static void print_workloads(FILE *out, const struct report *report)
 {
     const double seconds = (double)max_u64(report->ran_ms, 1) / (double)MS_PER_S;
     const struct pool_tally pool = report_pool_sum(report);
+    const struct heap_tally heap = report_heap(report);
 
     for (enum workload_id id = 0; id < WORKLOAD_COUNT; id++) {
         const struct workload_tally sum = report_workload_sum(report, id);
@@ -186,6 +195,11 @@ static void print_workloads(FILE *out, const struct report *report)
                         report->provider, show_percent(pool.peak_open_bytes, pool.peak_bytes).text);
         print_line(out, "%s", line);
     }
+    if (heap.blocks > 0)
+        print_line(out,
+                   "  heap      %" PRIu64 " symmetric blocks, %s on each rank; %" PRIu64
+                   " steps rolled back",
+                   heap.blocks, show_size(heap.bytes).text, heap.rollbacks);
     if (pool.registered_pages > 0)
         print_line(out, "  pinning   %" PRIu64 " registrations, %.3g µs per page; %s",
                    pool.registrations, pool_us_per_page(&pool),
@@ -282,10 +296,19 @@ static void print_findings(FILE *out, const struct report *report)
         print_line(out, "  replay    %s", report->replay);
 }
 
+void print_verdict(FILE *out, const char *verdict, const char *reason, const char *tested)
+{
+    char word[16];
+
+    text_copy(word, sizeof word, verdict);
+    for (char *at = word; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    print_line(out, "%s: %s; %s", word, reason, tested);
+}
+
 void print_summary(FILE *out, const struct report *report, bool below_plan)
 {
     const struct judgment judgment = verdict_of(report);
-    char word[16];
 
     print_line(out, "%s: %s under load, %s in all; seed %" PRIu64, report->node,
                show_duration(round_down(report->ran_ms, 100)).text,
@@ -299,9 +322,5 @@ void print_summary(FILE *out, const struct report *report, bool below_plan)
     print_notes(out, "note", &report->remarks, below_plan ? report->planned_remarks : 0);
     print_notes(out, "missing", &report->gaps, 0);
     print_findings(out, report);
-
-    text_copy(word, sizeof word, verdict_name(judgment.verdict));
-    for (char *at = word; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    print_line(out, "%s: %s; %s", word, judgment.reason.text, scope_of(report).text);
+    print_verdict(out, verdict_name(judgment.verdict), judgment.reason.text, scope_of(report).text);
 }

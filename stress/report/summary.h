@@ -11,6 +11,8 @@ void print_plan(FILE *out, const struct report *report);
 /* Its last line is the verdict. Where the plan stands above it, the plan's notes are left out. */
 void print_summary(FILE *out, const struct report *report, bool below_plan);
 
+void print_verdict(FILE *out, const char *verdict, const char *reason, const char *tested);
+
 /* Prints one line, whose control characters cannot drive a terminal or start another line. */
 void print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -8,8 +8,6 @@
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 
-#define SAY(sentence, ...) text_append((sentence)->text, sizeof(sentence)->text, __VA_ARGS__)
-
 const char *verdict_name(enum verdict verdict)
 {
     if (verdict == VERDICT_PASS)
@@ -19,13 +17,14 @@ const char *verdict_name(enum verdict verdict)
 
 struct sentence blamed_part_of(const struct report *report, const struct finding_report *finding)
 {
-    const uint32_t peer = finding->finding.peer;
     const char *const device = finding->part.device;
     struct sentence part = {""};
 
     SAY(&part, "%s%s%s", report->node, *device ? " " : "", device);
-    if (peer < report->worker_count && strcmp(report->workers[peer].part.device, device) != 0)
-        SAY(&part, " <-> %s", report->workers[peer].part.device);
+    if (finding->reach == REACH_ACROSS)
+        SAY(&part, " <-> %s %s", report->node_names[finding->peer_node], finding->peer_device);
+    else if (finding->peer_device[0] && strcmp(finding->peer_device, device) != 0)
+        SAY(&part, " <-> %s", finding->peer_device);
     return part;
 }
 
@@ -67,13 +66,16 @@ struct health_judgment health_judgment_of(const struct report *report,
     return health_judge(record, (double)ms / (double)MS_PER_S, report->max_corrected);
 }
 
-static bool find_failure(const struct report *report, bool injected, struct sentence *reason)
+static bool find_failure(const struct report *report, bool injected, struct judgment *judgment)
 {
+    struct sentence *const reason = &judgment->reason;
     const uint64_t total = report_finding_total(report);
 
     for (uint32_t i = 0; i < report->finding_count; i++) {
-        if (report->findings[i].injected != injected)
+        if (report->findings[i].injected != injected || report->findings[i].reach != REACH_OWN)
             continue;
+        judgment->part = blamed_part_of(report, &report->findings[i]);
+        judgment->drain = !injected;
         SAY(reason, "%s", injected ? "drill: " : "");
         SAY(reason, "%s", finding_sentence(report, &report->findings[i]).text);
         if (total > 1)
@@ -83,8 +85,7 @@ static bool find_failure(const struct report *report, bool injected, struct sent
     return false;
 }
 
-/* Whether every fault had its chance to fire and to be seen. */
-static bool ran_its_course(const struct report *report)
+bool report_ran_its_course(const struct report *report)
 {
     for (uint32_t i = 0; i < report->worker_count; i++) {
         if (report->workers[i].state != WORKER_FINISHED)
@@ -93,11 +94,19 @@ static bool ran_its_course(const struct report *report)
     return report->finished && !report->cut_short.text[0];
 }
 
+/* One task's failing kinds may be seen by another, so the job answers for those. */
+static bool answers_for(const struct report *report, const struct fault_report *fault)
+{
+    return fault->recoverable ? !report->spared : report->task_count <= 1;
+}
+
 static bool find_idle_fault(const struct report *report, struct sentence *reason)
 {
     for (uint32_t i = 0; i < report->fault_count && !reason->text[0]; i++) {
         const struct fault_report *const fault = &report->faults[i];
 
+        if (!answers_for(report, fault))
+            continue;
         if (fault->fired == 0)
             SAY(reason, "--inject=%s never fired; run for longer", fault->name);
         else if (!fault->recoverable && fault->detected == 0)
@@ -116,6 +125,8 @@ static void find_shortfall(const struct report *report, const struct worker_repo
 {
     const struct pool_tally *const pool = &worker->tally.pool;
     const uint32_t rma = BIT(WORKLOAD_PUTS) | BIT(WORKLOAD_ATOMICS);
+    /* The job does not pass then, and the leases of a bad partner say nothing against this node. */
+    const bool partner_failed = report->lost_peers > 0 || report->shared_findings > 0;
 
     if (pool->covered_bytes == 0 ||
         pool->covered_bytes * 100 < worker->cap_bytes * COVERAGE_FLOOR_PERCENT) {
@@ -129,7 +140,7 @@ static void find_shortfall(const struct report *report, const struct worker_repo
             worker->mig ? "MIG instance" : "card", show_size(pool->covered_bytes).text,
             show_size(worker->total_bytes).text,
             show_size(excess(worker->total_bytes, worker->free_bytes)).text);
-    } else if (pool->set_aside_bytes > 0) {
+    } else if (pool->set_aside_bytes > 0 && !partner_failed) {
         SAY(what, "left %s unchecked in abandoned leases", show_size(pool->set_aside_bytes).text);
     } else if (worker->is_gpu && report->require_direct && (worker->workloads & rma) &&
                strcmp(worker->methods.rma_path, "direct") != 0) {
@@ -144,6 +155,8 @@ static void find_shortfall(const struct report *report, const struct worker_repo
         if ((worker->workloads & BIT(id)) && worker->tally.workloads[id].ops == 0)
             SAY(what, "did no checked work in %s", report->labels[id].name);
     }
+    if (!what->text[0] && report->node_count > 1 && (worker->workloads & rma) && !worker->crossed)
+        SAY(what, "did no checked work with another node");
 }
 
 static bool find_lacking_worker(const struct report *report, struct sentence *reason)
@@ -167,7 +180,8 @@ static bool find_lacking_worker(const struct report *report, struct sentence *re
                 SAY(&what, "did not finish: %s",
                     worker->note.text[0] ? worker->note.text : worker_state_name(worker->state));
             if (what.text[0]) {
-                SAY(reason, "rank %" PRIu32 " (%s) %s", i, worker->part.device, what.text);
+                SAY(reason, "rank %" PRIu32 " (%s) %s", report->first_rank + i, worker->part.device,
+                    what.text);
                 return true;
             }
         }
@@ -204,43 +218,45 @@ static bool find_gap(const struct report *report, struct sentence *reason)
         SAY(reason, "%s", report->gaps.list[0].text);
     else if (report->dry_run)
         SAY(reason, "a dry run tests nothing");
-    else if (report->worker_count == 0)
+    else if (report->worker_count == 0 && !report->info)
         SAY(reason, "nothing was tested");
     if (reason->text[0] || find_lacking_worker(report, reason) || find_health_gap(report, reason) ||
         find_idle_fault(report, reason))
         return true;
-    if (report->drill)
+    if (report->drill && report->task_count <= 1)
         SAY(reason, "the drill left no finding");
-    return report->drill;
+    return reason->text[0];
 }
 
 /* A drill that ended early has failed as it should, but shows nothing about these kinds. */
 static void name_unseen_faults(const struct report *report, struct sentence *reason)
 {
     for (uint32_t i = 0; i < report->fault_count; i++) {
-        if (!report->faults[i].recoverable && report->faults[i].detected == 0)
+        if (!report->faults[i].recoverable && report->faults[i].detected == 0 &&
+            answers_for(report, &report->faults[i]))
             SAY(reason, "; --inject=%s was not seen", report->faults[i].name);
     }
 }
 
 struct judgment verdict_of(const struct report *report)
 {
-    struct judgment judgment = {VERDICT_FAIL, {""}};
+    struct judgment judgment = {.verdict = VERDICT_FAIL};
     struct sentence *const reason = &judgment.reason;
 
-    if (find_failure(report, false, reason))
+    if (find_failure(report, false, &judgment))
         return judgment;
     /* A drill in which one kind went unseen must not look like a drill that worked. */
-    if (report->injected_findings > 0 && ran_its_course(report) &&
+    if (report->injected_findings > 0 && report_ran_its_course(report) &&
         find_idle_fault(report, reason)) {
         judgment.verdict = VERDICT_INCOMPLETE;
         return judgment;
     }
-    if (find_failure(report, true, reason)) {
+    if (find_failure(report, true, &judgment)) {
         name_unseen_faults(report, reason);
         return judgment;
     }
-    if (report_finding_total(report) > 0) {
+    if (report_finding_total(report) > 0 && report->shared_findings == 0) {
+        judgment.drain = true;
         SAY(reason, "%" PRIu64 " errors were counted", report_finding_total(report));
         return judgment;
     }
@@ -248,48 +264,4 @@ struct judgment verdict_of(const struct report *report)
     if (judgment.verdict == VERDICT_PASS)
         SAY(reason, "no errors in %s", show_duration(report->duration_ms).text);
     return judgment;
-}
-
-static bool is_first_on_its_card(const struct report *report, uint32_t index)
-{
-    const char *const pci = report->workers[index].part.pci;
-
-    for (uint32_t i = 0; i < index && *pci; i++) {
-        if (strcmp(report->workers[i].part.pci, pci) == 0)
-            return false;
-    }
-    return true;
-}
-
-struct sentence scope_of(const struct report *report)
-{
-    struct sentence scope = {""};
-    uint64_t host_bytes = 0;
-    uint64_t gpu_bytes = 0;
-    uint64_t gpu_total_bytes = 0;
-    uint32_t cards = 0;
-    uint32_t instances = 0;
-
-    for (uint32_t i = 0; i < report->worker_count; i++) {
-        const struct worker_report *const worker = &report->workers[i];
-        const uint64_t covered = worker->tally.pool.covered_bytes;
-
-        host_bytes += !worker->is_gpu || worker->shares_host_memory ? covered : 0;
-        gpu_bytes += worker->is_gpu ? covered : 0;
-        gpu_total_bytes += worker->is_gpu ? worker->total_bytes : 0;
-        instances += worker->mig && covered > 0;
-        cards += worker->is_gpu && !worker->mig && covered > 0 && is_first_on_its_card(report, i);
-    }
-    SAY(&scope, "tested %" PRIu32 " of %" PRIu32 " GPUs", cards, report->gpus_present);
-    if (instances > 0)
-        SAY(&scope, " and only %" PRIu32 " MIG instance%s, not whole cards", instances,
-            instances == 1 ? "" : "s");
-    if (cards + instances > 0)
-        SAY(&scope, " (%s of their %s)", show_percent(gpu_bytes, gpu_total_bytes).text,
-            show_size(gpu_total_bytes).text);
-    SAY(&scope, " and %s of %s host memory (%s%s%s); network untested", show_size(host_bytes).text,
-        show_size(report->installed_bytes).text,
-        show_percent(host_bytes, report->installed_bytes).text,
-        report->memory_limit[0] ? ", held down by " : "", report->memory_limit);
-    return scope;
 }

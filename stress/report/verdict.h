@@ -17,21 +17,20 @@ enum {
     WHOLE_GPU_PERCENT = 80,
 };
 
-struct sentence {
-    char text[1024];
-};
-
 struct judgment {
     enum verdict verdict;
     struct sentence reason;
+    struct sentence part; /* to blame for a fail, if one is */
+    bool drain;           /* a fail, and not only by injected faults */
 };
 
+/* By the task's own evidence: findings that reach beyond its node are the job's to judge. */
 struct judgment verdict_of(const struct report *report);
 
-const char *verdict_name(enum verdict verdict);
+/* Whether every fault had its chance to fire and to be seen. */
+bool report_ran_its_course(const struct report *report);
 
-/* What the verdict covers: GPUs, host memory and network. */
-struct sentence scope_of(const struct report *report);
+const char *verdict_name(enum verdict verdict);
 
 /* The part to send back, or the two ends of the link: "n1 cuda:0", "n1 cuda:0 <-> host:1". */
 struct sentence blamed_part_of(const struct report *report, const struct finding_report *finding);

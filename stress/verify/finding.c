@@ -11,6 +11,7 @@ const char *finding_kind_name(enum finding_kind kind)
         [FINDING_CORRUPTION] = "corruption", [FINDING_HANG] = "hang",
         [FINDING_CRASH] = "crash",           [FINDING_FABRIC] = "fabric",
         [FINDING_HEALTH] = "health",         [FINDING_MISSING] = "missing",
+        [FINDING_LOST_NODE] = "lost-node",
     };
 
     return names[kind];

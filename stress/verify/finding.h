@@ -14,6 +14,7 @@ enum finding_kind {
     FINDING_FABRIC,
     FINDING_HEALTH,
     FINDING_MISSING,
+    FINDING_LOST_NODE,
     FINDING_KIND_COUNT
 };
 

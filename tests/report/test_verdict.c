@@ -1,4 +1,5 @@
 /* Each way to pass, to be incomplete and to fail. */
+#include "stress/report/scope.h"
 #include "stress/report/verdict.h"
 #include "tests/report/sample.h"
 

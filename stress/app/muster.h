@@ -1,0 +1,28 @@
+/* How a task joins its job, and waits for the others before its workers start. */
+#ifndef PGSTRESS_APP_MUSTER_H
+#define PGSTRESS_APP_MUSTER_H
+
+#include "stress/app/options.h"
+#include "stress/app/watch.h"
+#include "stress/job/job.h"
+
+/* Finds the other tasks through the launcher, and takes the job's seed and id into `options` and
+ * `report`. From then on the watch keeps in touch with them. After any failure, `job` is a job of
+ * one. */
+enum status muster_join(struct options *options, struct watch *watch, struct report *report,
+                        struct job_state *job, struct error *err);
+
+/* Checks that all tasks were given the same options. `status` is this task's so far. */
+enum status muster_agree(struct job_state *job, const struct options *options,
+                         const struct report *report, struct watch *watch, enum status status,
+                         struct error *err);
+
+/* Takes a step, and waits until all have. Bad usage on any task ends the job, and only one task is
+ * left with the text. A task with any other `status` does not take the step. */
+enum status muster_step(struct job_state *job, struct watch *watch, enum record_kind step,
+                        const void *body, size_t bytes, enum status status, struct error *err);
+
+/* Sleeps until another task has something to say, or for one tick. */
+void muster_wait(struct job_state *job, struct watch *watch);
+
+#endif

@@ -1,0 +1,156 @@
+#include "stress/app/publisher.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "stress/export/html.h"
+#include "stress/export/prometheus.h"
+#include "stress/report/json.h"
+#include "stress/report/verdict.h"
+
+void publisher_init(struct publisher *publisher, const struct options *options,
+                    const struct report *report, struct progress *progress)
+{
+    const char *const names[] = {"json", "html", "ocp", "prometheus"};
+    const char *const patterns[] = {options->json, options->html, options->ocp,
+                                    options->prometheus};
+
+    *publisher = (struct publisher){.progress = progress, .dry_run = options->dry_run};
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++)
+        publisher->outputs[kind].destination =
+            (struct destination){names[kind], patterns[kind], report->node, report->run_id};
+}
+
+static bool holds_a_pass(const struct destination *destination)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    struct error ignored;
+
+    if (!destination->pattern || destination_expand(destination, path, &ignored) != STATUS_OK ||
+        stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+
+    json_t *const old = json_load_file(path, 0, NULL);
+    const char *const verdict = json_string_value(json_object_get(old, "verdict"));
+    const bool pass = verdict && strcmp(verdict, verdict_name(VERDICT_PASS)) == 0;
+    json_decref(old);
+    return pass;
+}
+
+void publisher_retract_pass(const struct publisher *publisher, const struct report *report)
+{
+    const struct destination *const destination = &publisher->outputs[OUTPUT_JSON].destination;
+    struct saver saver;
+    struct error ignored;
+
+    if (publisher->dry_run || !holds_a_pass(destination))
+        return;
+
+    json_t *const json = report_to_json(report);
+    if (saver_open(&saver, destination, &ignored) == STATUS_OK)
+        saver_save(&saver, json, false, &ignored);
+    saver_close(&saver);
+    json_decref(json);
+}
+
+static bool is_for(const struct output *output, bool per_node)
+{
+    return output->destination.pattern &&
+           destination_is_per_node(output->destination.pattern) == per_node;
+}
+
+static enum status open_output(struct publisher *publisher, struct output *output,
+                               struct error *err)
+{
+    const enum status status = saver_open(&output->saver, &output->destination, err);
+
+    output->opened = true;
+    if (status != STATUS_OK) {
+        saver_close(&output->saver);
+        return status;
+    }
+    for (const struct output *other = publisher->outputs; other < output; other++) {
+        if (other->saver.kind != SAVE_NOWHERE && strcmp(output->saver.path, "/dev/null") != 0 &&
+            (strcmp(other->saver.path, output->saver.path) == 0 ||
+             (other->saver.takes_stdout && output->saver.takes_stdout)))
+            return FAIL(err, STATUS_USAGE, "--%s and --%s both go to %.200s",
+                        other->destination.option, output->destination.option, output->saver.path);
+    }
+    publisher->takes_stdout |= output->saver.takes_stdout;
+    return STATUS_OK;
+}
+
+enum status publisher_open(struct publisher *publisher, bool speaks, struct error *err)
+{
+    enum status status = STATUS_OK;
+
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS && status == STATUS_OK; kind++) {
+        struct output *const output = &publisher->outputs[kind];
+
+        if (is_for(output, true) || (speaks && is_for(output, false)))
+            status = open_output(publisher, output, err);
+        publisher->takes_stdout |=
+            output->destination.pattern && strcmp(output->destination.pattern, "-") == 0;
+    }
+    return status;
+}
+
+bool publisher_wants(const struct publisher *publisher, bool per_node)
+{
+    bool wants = false;
+
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++)
+        wants |= is_for(&publisher->outputs[kind], per_node);
+    return wants;
+}
+
+static enum status write_output(struct publisher *publisher, enum output_kind kind,
+                                const json_t *report, bool last, struct error *err)
+{
+    struct output *const output = &publisher->outputs[kind];
+    enum status status = output->opened ? STATUS_OK : open_output(publisher, output, err);
+    const bool first = !output->written;
+
+    output->written = true;
+    if (status != STATUS_OK || kind == OUTPUT_JSON)
+        return status != STATUS_OK ? status : saver_save(&output->saver, report, last, err);
+    /* A dry run has no result, and leaves a real run's alone. A page is read afterwards. */
+    if (publisher->dry_run || (kind == OUTPUT_HTML && !first && !last))
+        return STATUS_OK;
+
+    char *const text = kind == OUTPUT_OCP    ? ocp_continue(&publisher->ocp, report, last)
+                       : kind == OUTPUT_HTML ? html_page_of_report(report)
+                                             : prometheus_text(report);
+    status = kind == OUTPUT_OCP ? saver_append(&output->saver, text, err)
+                                : saver_write(&output->saver, text, last, err);
+    free(text);
+    return status;
+}
+
+void publisher_write(struct publisher *publisher, bool per_node, const json_t *report, bool last)
+{
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
+        struct output *const output = &publisher->outputs[kind];
+        struct error err;
+
+        if (!is_for(output, per_node))
+            continue;
+
+        const enum status status = write_output(publisher, kind, report, last, &err);
+        if (status != STATUS_OK && (!output->failing || last))
+            progress_warn(publisher->progress, err.text);
+        if (status != STATUS_OK && status != STATUS_BUSY &&
+            (last || kind == OUTPUT_OCP || status == STATUS_USAGE))
+            publisher->own_error = err;
+        output->failing = status != STATUS_OK;
+    }
+}
+
+void publisher_close(struct publisher *publisher)
+{
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++)
+        saver_close(&publisher->outputs[kind].saver);
+    ocp_release(&publisher->ocp);
+}

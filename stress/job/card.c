@@ -1,0 +1,42 @@
+#include "stress/job/card.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "stress/base/random.h"
+#include "stress/base/text.h"
+#include "stress/job/interfaces.h"
+
+void card_make(const struct report *report, struct card *out)
+{
+    struct interfaces interfaces;
+    struct stat namespace = {0};
+    char boot[64] = "";
+
+    memset(out, 0, sizeof *out);
+    text_copy(out->version, sizeof out->version, PGSTRESS_VERSION);
+    text_copy(out->node, sizeof out->node, report->node);
+    text_copy(out->run_id, sizeof out->run_id, report->run_id);
+    out->seed = report->seed;
+    out->greeting = random_secret();
+    out->secret[0] = random_secret();
+    out->secret[1] = random_secret();
+
+    text_read_file("/proc/sys/kernel/random", "boot_id", boot, sizeof boot);
+    stat("/proc/self/ns/net", &namespace);
+    out->machine =
+        boot[0] ? hash_bytes(boot, strlen(boot)) : hash_bytes(out->node, sizeof out->node);
+    out->network = hash_pair(out->machine, namespace.st_ino);
+
+    interfaces_find(&interfaces);
+    for (uint32_t i = 0; i < interfaces.count && out->address_count < CARD_ADDRESSES; i++) {
+        if (!interfaces.list[i].loopback)
+            out->addresses[out->address_count++] = interfaces.list[i].address;
+    }
+}
+
+bool card_is_well_formed(const struct card *card)
+{
+    return IS_TEXT(card->version) && IS_TEXT(card->node) && IS_TEXT(card->run_id) &&
+           card->address_count <= CARD_ADDRESSES;
+}

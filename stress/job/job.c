@@ -1,0 +1,185 @@
+#include "stress/job/job.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stress/base/random.h"
+
+static enum status check_cards(const struct job_state *job, struct error *err)
+{
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        const struct card *const card = &job->cards[i];
+
+        if (strncmp(card->version, job->cards[0].version, sizeof card->version) != 0)
+            return FAIL(err, STATUS_USAGE,
+                        "task 0 runs pgstress %.16s and task %" PRIu32
+                        " runs %.16s; install one version on all nodes",
+                        job->cards[0].version, i, card->version);
+    }
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        if (!card_is_well_formed(&job->cards[i]))
+            return FAIL(err, STATUS_UNAVAILABLE, "the launcher garbled what task %" PRIu32 " said",
+                        i);
+    }
+    return STATUS_OK;
+}
+
+static enum status number_nodes(struct job_state *job, struct error *err)
+{
+    json_t *const numbers = json_object();
+    bool fits = true;
+
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        const char *const name = job->cards[i].node;
+
+        if (!json_object_get(numbers, name)) {
+            fits &= json_object_set_new_nocheck(numbers, name, json_integer(job->node_count)) == 0;
+            job->node_names[job->node_count++] = name;
+        }
+        job->tasks[i].node = (uint32_t)json_integer_value(json_object_get(numbers, name));
+    }
+    json_decref(numbers);
+    return fits ? STATUS_OK : FAIL_NO_HEAP(err);
+}
+
+enum status job_open(struct job_state *job, uint32_t task, uint32_t tasks, const void *cards,
+                     size_t stride, struct doors *doors, struct error *err)
+{
+    *job = (struct job_state){
+        .task = task,
+        .task_count = tasks,
+        .cards = calloc(tasks, sizeof *job->cards),
+        .tasks = calloc(tasks, sizeof *job->tasks),
+        .node_names = calloc(tasks, sizeof *job->node_names),
+    };
+    if (!job->cards || !job->tasks || !job->node_names)
+        return FAIL_NO_HEAP(err);
+    for (uint32_t i = 0; i < tasks; i++)
+        memcpy(&job->cards[i], (const char *)cards + i * stride, sizeof *job->cards);
+
+    enum status status = check_cards(job, err);
+    if (status == STATUS_OK)
+        status = number_nodes(job, err);
+    return status == STATUS_OK ? mesh_open(&job->mesh, task, tasks, job->cards, doors, err)
+                               : status;
+}
+
+static void read_records(struct job_state *job)
+{
+    while (job->records_read < job->mesh.log_count) {
+        const struct record *const record = job->mesh.log[job->records_read++];
+        struct task *const task = &job->tasks[record->origin];
+
+        if (record->kind >= STEP_HELLO && record->kind < STEP_END && record->kind > task->step) {
+            task->step = record->kind;
+            task->said[record->kind] = record;
+        }
+        if (record->kind == NOTICE_REFUSAL &&
+            (!job->refusal || record->origin < job->refusal->origin))
+            job->refusal = record;
+        job->stopped |= record->kind == NOTICE_STOP;
+        job->closed |= record->kind == NOTICE_CLOSED;
+    }
+}
+
+void job_pump(struct job_state *job, uint64_t now_ms)
+{
+    mesh_pump(&job->mesh, now_ms);
+    read_records(job);
+}
+
+void job_post(struct job_state *job, enum record_kind kind, const void *body, size_t bytes)
+{
+    if (kind >= STEP_END || kind > job->tasks[job->task].step)
+        mesh_post(&job->mesh, kind, body, bytes);
+    read_records(job);
+}
+
+bool job_has(const struct job_state *job, uint32_t task)
+{
+    return job->mesh.contacts[task].presence == PRESENT &&
+           !(task == job->task && job->mesh.overflowed);
+}
+
+bool job_has_passed(const struct job_state *job, enum record_kind step)
+{
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        if (job->tasks[i].step < step && job_has(job, i))
+            return false;
+    }
+    return true;
+}
+
+const void *job_body(const struct job_state *job, uint32_t task, enum record_kind step,
+                     size_t least_bytes)
+{
+    const struct record *const record = job->tasks[task].said[step];
+
+    return record && record->bytes >= least_bytes ? record->body : NULL;
+}
+
+static uint32_t count_places(const struct job_state *job, uint32_t task)
+{
+    const struct record *const plan = job->tasks[task].said[STEP_PLAN];
+    const struct place *const places = job_body(job, task, STEP_PLAN, 0);
+    const uint32_t count = plan ? plan->bytes / (uint32_t)sizeof *places : 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (!IS_TEXT(places[i].device) || !IS_TEXT(places[i].nic))
+            return 0;
+    }
+    return count <= MAX_TASK_RANKS ? count : 0;
+}
+
+enum status job_seat_ranks(struct job_state *job, struct error *err)
+{
+    uint32_t ranks = 0;
+
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        job->tasks[i].first_rank = ranks;
+        job->tasks[i].rank_count = count_places(job, i);
+        ranks += job->tasks[i].rank_count;
+        job->layout = hash_pair(job->layout, ranks);
+    }
+    job->seats = calloc(ranks + 1, sizeof *job->seats);
+    job->places = calloc(ranks + 1, sizeof(struct place *));
+    if (!job->seats || !job->places)
+        return FAIL_NO_HEAP(err);
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        const struct place *const places = job_body(job, i, STEP_PLAN, 0);
+
+        for (uint32_t j = 0; j < job->tasks[i].rank_count; j++) {
+            job->seats[job->rank_count] =
+                (struct seat){job->tasks[i].node, places[j].island, places[j].rail};
+            job->places[job->rank_count++] = &places[j];
+        }
+    }
+    return STATUS_OK;
+}
+
+uint32_t job_own_node(const struct job_state *job)
+{
+    return job->tasks[job->task].node;
+}
+
+bool job_speaks_at(const struct job_state *job, enum record_kind step)
+{
+    for (uint32_t task = 0; task < job->task; task++) {
+        if (job->tasks[task].said[step])
+            return false;
+    }
+    return true;
+}
+
+void job_close(struct job_state *job)
+{
+    if (job->mesh.tasks > 0)
+        mesh_close(&job->mesh);
+    free(job->cards);
+    free(job->tasks);
+    free(job->node_names);
+    free(job->seats);
+    free(job->places);
+    *job = (struct job_state){0};
+}

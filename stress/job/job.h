@@ -1,0 +1,98 @@
+/* A job as one of its tasks sees it: who takes part, which ranks each has, and how far each has
+ * come. A lone node is a job of one task, whose records go nowhere. */
+#ifndef PGSTRESS_JOB_JOB_H
+#define PGSTRESS_JOB_JOB_H
+
+#include "stress/base/seat.h"
+#include "stress/job/mesh.h"
+
+enum record_kind {
+    /* Steps, which a task takes in this order. It may skip some, and has then passed them. */
+    STEP_HELLO = RECORD_FIRST_FREE, /* the options that all must share, as JSON */
+    STEP_OFFER,                     /* what it has: providers, interfaces and GPUs */
+    STEP_PLAN,                      /* a `struct place` for each of its workers */
+    STEP_READY,                     /* their fabric addresses */
+    STEP_FILLED,
+    STEP_DRAINED,
+    STEP_TESTIMONY,
+    STEP_FILED, /* its node's own report is written, if that is its duty */
+    STEP_END,
+
+    NOTICE_REFUSAL = STEP_END, /* text: bad usage, which ends the job */
+    NOTICE_STOP,               /* --fail-fast has found something */
+    NOTICE_RANK_LOST,
+    NOTICE_BALLOTS,
+    NOTICE_DAMAGES,
+    NOTICE_CLOSED, /* the job's report and summary are out */
+};
+
+enum {
+    MAX_TASK_RANKS = 256
+};
+
+struct place {
+    uint32_t island;
+    uint32_t rail;
+    char device[16];
+    char nic[32];
+};
+
+struct task {
+    uint32_t node;
+    uint32_t step;
+    const struct record *said[STEP_END];
+    uint32_t first_rank;
+    uint32_t rank_count;
+};
+
+struct job_state {
+    struct mesh mesh;
+    uint32_t task;
+    uint32_t task_count;
+    struct card *cards; /* by task, as is the next */
+    struct task *tasks;
+    uint32_t node_count;
+    const char **node_names; /* in the order of their first tasks */
+    uint32_t records_read;
+    const struct record *refusal; /* the first task's that refused */
+    bool stopped;
+    bool closed;
+
+    /* From job_seat_ranks on. */
+    uint32_t rank_count;
+    struct seat *seats; /* by rank, as is the next */
+    const struct place **places;
+    uint64_t layout; /* a hash of who has which ranks */
+};
+
+/* `cards` has `tasks` entries `stride` bytes apart. STATUS_USAGE if their versions differ. Call
+ * job_close even if this fails. */
+enum status job_open(struct job_state *job, uint32_t task, uint32_t tasks, const void *cards,
+                     size_t stride, struct doors *doors, struct error *err);
+
+void job_pump(struct job_state *job, uint64_t now_ms);
+
+/* A step that this task has passed is not posted again. */
+void job_post(struct job_state *job, enum record_kind kind, const void *body, size_t bytes);
+
+bool job_has(const struct job_state *job, uint32_t task);
+
+/* True once every task has passed the step or is gone. */
+bool job_has_passed(const struct job_state *job, enum record_kind step);
+
+/* What the task said at that step, if that has `least_bytes`; otherwise NULL. */
+const void *job_body(const struct job_state *job, uint32_t task, enum record_kind step,
+                     size_t least_bytes);
+
+/* Numbers the ranks, once the job has passed STEP_PLAN. */
+enum status job_seat_ranks(struct job_state *job, struct error *err);
+
+uint32_t job_own_node(const struct job_state *job);
+
+/* Whether this is the lowest task that took the step, and so says what all have found there. */
+bool job_speaks_at(const struct job_state *job, enum record_kind step);
+
+/* Takes a job of zeros too. */
+void job_close(struct job_state *job);
+
+#endif

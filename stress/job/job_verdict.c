@@ -1,0 +1,385 @@
+#include "stress/job/job_verdict.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stress/base/text.h"
+#include "stress/base/units.h"
+#include "stress/job/blame.h"
+#include "stress/report/json.h"
+
+#define MAX_LISTED_BLAME 1024
+
+/* On fewer occasions, one rank in all of them may be chance. */
+#define OCCASIONS_TO_NAME_A_PART 8
+
+struct court {
+    const struct job_state *job;
+    const struct report *report;
+    struct job_verdict *out;
+    bool cast_out;
+    bool all_heard; /* of the tasks that are still there */
+    bool ran_its_course;
+    uint32_t unseen_faults;
+    uint32_t grievance_count;
+    uint32_t blamed;         /* nodes and pairs */
+    struct judgment network; /* on links and on pairs that cannot be told apart */
+};
+
+static const struct testimony *testimony_of(const struct job_state *job, uint32_t task)
+{
+    const struct record *const record = job->tasks[task].said[STEP_TESTIMONY];
+
+    return record ? testimony_read(record->body, record->bytes, job->node_count) : NULL;
+}
+
+/* Those that answer, less those that have fallen silent. One that is known to be dead is neither.
+ */
+static int64_t count_majority(const struct job_state *job, uint32_t *answering)
+{
+    uint32_t silent = 0;
+
+    *answering = 0;
+    for (uint32_t i = 0; i < job->task_count; i++) {
+        const enum presence presence =
+            job->tasks[i].step >= STEP_TESTIMONY ? PRESENT : job->mesh.contacts[i].presence;
+
+        silent += presence == PRESENCE_SILENT;
+        *answering += presence <= PRESENCE_LEFT;
+    }
+    return (int64_t)*answering - silent;
+}
+
+bool job_casts_out(const struct job_state *job, bool was_away)
+{
+    uint32_t answering = 0;
+
+    return job->task_count > 1 && (count_majority(job, &answering) < 0 ||
+                                   !job_has(job, job->task) || (was_away && answering == 1));
+}
+
+/* The first of the worst stands. A real fail is worse than an injected one. */
+static void hold_against(struct judgment *held, const struct judgment *more)
+{
+    if (!held->reason.text[0] || more->verdict > held->verdict || (more->drain && !held->drain))
+        *held = *more;
+}
+
+static void hold_incomplete(struct judgment *held, const char *reason)
+{
+    struct judgment judgment = {.verdict = VERDICT_INCOMPLETE};
+
+    SAY(&judgment.reason, "%s", reason);
+    hold_against(held, &judgment);
+}
+
+static void list_blame(struct court *court, const char *kind, uint32_t node, uint32_t other,
+                       const struct judgment *judgment)
+{
+    json_t *const nodes = json_pack("[o]", json_text(court->job->node_names[node]));
+
+    if (other != node)
+        json_array_append_new(nodes, json_text(court->job->node_names[other]));
+    if (court->blamed++ < MAX_LISTED_BLAME)
+        json_array_append_new(court->out->blame,
+                              json_pack("{sssOsososb}", "kind", kind, "nodes", nodes, "part",
+                                        json_text(judgment->part.text), "reason",
+                                        json_text(judgment->reason.text), "injected",
+                                        !judgment->drain));
+    json_decref(nodes);
+}
+
+static void note_absence(struct court *court, uint32_t task)
+{
+    const struct contact *const contact = &court->job->mesh.contacts[task];
+    const uint32_t index = court->job->tasks[task].node;
+    struct node_verdict *const node = &court->out->nodes[index];
+    struct judgment loss = {.verdict = VERDICT_FAIL, .drain = true};
+
+    node->heard = false;
+    court->ran_its_course = false;
+    if (contact->presence <= PRESENCE_LEFT || court->cast_out) {
+        court->all_heard = false;
+        hold_incomplete(&node->judgment, court->cast_out ? "nothing is known of it here"
+                                                         : "the run has not finished");
+        return;
+    }
+    SAY(&loss.part, "%s", court->job->node_names[index]);
+    SAY(&loss.reason, "lost-node %s: %s after %s", loss.part.text,
+        contact->presence == PRESENCE_DIED ? "its pgstress died"
+                                           : "it fell silent (frozen, down or cut off)",
+        show_duration(round_down(contact->heard_ms, 100)).text);
+    hold_against(&node->judgment, &loss);
+    if (!node->lost)
+        list_blame(court, "lost", index, index, &loss);
+    node->lost = node->culprit = true;
+}
+
+static void hear_testimony(struct court *court, struct node_verdict *node,
+                           const struct testimony *testimony)
+{
+    struct judgment own = {.verdict = testimony->verdict, .drain = testimony->real};
+
+    SAY(&own.reason, "%s", testimony->reason);
+    SAY(&own.part, "%s", testimony->part);
+    hold_against(&node->judgment, &own);
+    scope_add(&node->scope, &testimony->scope, true);
+    node->culprit |= testimony->faulty[1];
+    node->partners = (uint32_t)max_u64(node->partners, testimony->partners);
+    court->ran_its_course &= testimony->ran_its_course != 0;
+    court->unseen_faults &= testimony->unseen_faults;
+    court->grievance_count += testimony->grievance_count;
+}
+
+static void name_part(const struct job_state *job, const struct blame *blame, struct sentence *part)
+{
+    const struct place *place = NULL;
+    bool other_ranks = false;
+    bool other_rails = false;
+
+    SAY(part, "%s", job->node_names[blame->node]);
+    for (uint32_t rank = 0; rank < job->rank_count && blame->occasions >= OCCASIONS_TO_NAME_A_PART;
+         rank++) {
+        if (job->seats[rank].node != blame->node)
+            continue;
+        other_ranks |= rank != blame->rank;
+        other_rails |= job->seats[rank].rail != blame->rail;
+        if (blame->rank == VARIOUS ? job->seats[rank].rail == blame->rail : rank == blame->rank)
+            place = job->places[rank];
+    }
+    if (place && blame->rank != VARIOUS && other_ranks)
+        SAY(part, " %s (rank %" PRIu32 "%s%s)", place->device, blame->rank,
+            place->nic[0] ? ", " : "", place->nic);
+    else if (place && other_rails)
+        SAY(part, " %s", place->nic);
+}
+
+static struct judgment word_blame(const struct job_state *job, const struct blame *blame,
+                                  bool injected)
+{
+    static const char *const deeds[] = {
+        [BLAME_NODE] = "its puts or atomics failed with",
+        [BLAME_SENDER] = "as the sender: its data arrived wrong at",
+        [BLAME_RECEIVER] = "as the receiver: data arrived wrong there from",
+    };
+    const char *const trouble =
+        blame->severed ? "operations failed or never ended" : "data arrived wrong";
+    struct judgment judgment = {.verdict = VERDICT_FAIL, .drain = !injected};
+
+    SAY(&judgment.reason, "%s", injected ? "drill: " : "");
+    if (blame->kind < BLAME_LINK) {
+        name_part(job, blame, &judgment.part);
+        SAY(&judgment.reason,
+            "%s is at fault%s %s %" PRIu32 " other nodes, which did better with the rest",
+            judgment.part.text, blame->kind == BLAME_NODE ? ":" : "", deeds[blame->kind],
+            blame->partners);
+        return judgment;
+    }
+    SAY(&judgment.part, "%s <-> %s", job->node_names[blame->node], job->node_names[blame->other]);
+    if (blame->kind == BLAME_LINK)
+        SAY(&judgment.reason,
+            "the link %s is at fault: %s there, and both ends work with other nodes",
+            judgment.part.text, trouble);
+    else
+        SAY(&judgment.reason,
+            "%s between %s and %s, and the evidence cannot tell which of them, or the link, is at "
+            "fault; run longer, with more nodes",
+            trouble, job->node_names[blame->node], job->node_names[blame->other]);
+    return judgment;
+}
+
+static void pass_sentence(struct court *court, const struct blame *blame, bool injected)
+{
+    const struct judgment judgment = word_blame(court->job, blame, injected);
+    struct node_verdict *const nodes = court->out->nodes;
+
+    list_blame(court, blame_kind_name(blame->kind), blame->node, blame->other, &judgment);
+    if (blame->kind < BLAME_LINK) {
+        nodes[blame->node].culprit = true;
+        hold_against(&nodes[blame->node].judgment, &judgment);
+        return;
+    }
+    hold_against(&court->network, &judgment);
+    hold_incomplete(&nodes[blame->node].judgment, judgment.reason.text);
+    hold_incomplete(&nodes[blame->other].judgment, judgment.reason.text);
+}
+
+/* Injected grievances are weighed apart, so that they can neither excuse nor accuse for real. */
+static enum status weigh_grievances(struct court *court, bool injected, struct error *err)
+{
+    const struct job_state *const job = court->job;
+    struct standing *const standings = calloc(job->node_count, sizeof *standings);
+    struct grievance *const grievances = calloc(court->grievance_count + 1, sizeof *grievances);
+    struct blame *const blames = calloc(court->grievance_count + 1, sizeof *blames);
+    enum status status = standings && grievances && blames ? STATUS_OK : FAIL_NO_HEAP(err);
+    uint32_t count = 0;
+
+    for (uint32_t task = 0; task < job->task_count && status == STATUS_OK; task++) {
+        const struct testimony *const testimony = testimony_of(job, task);
+        const uint32_t node = job->tasks[task].node;
+
+        standings[node].faulty |=
+            court->out->nodes[node].lost || (testimony && testimony->faulty[injected]);
+        if (testimony)
+            standings[node].clean_partners =
+                (uint32_t)max_u64(standings[node].clean_partners, testimony->clean_partners);
+        for (uint32_t i = 0; testimony && i < testimony->grievance_count; i++) {
+            const struct grievance *const grievance = &testimony->grievances[i];
+
+            court->out->nodes[grievance->finder.node].suspect = true;
+            court->out->nodes[grievance->peer.node].suspect = true;
+            if ((grievance->injected != 0) == injected)
+                grievances[count++] = *grievance;
+        }
+    }
+    if (status == STATUS_OK)
+        status = blame_find(standings, job->node_count, grievances, count, blames, &count, err);
+    for (uint32_t i = 0; i < count && status == STATUS_OK; i++)
+        pass_sentence(court, &blames[i], injected);
+    free(standings);
+    free(grievances);
+    free(blames);
+    return status;
+}
+
+/* What stands between a task and a pass, once the others have been heard. */
+static void note_doubts(struct court *court, uint32_t task, bool tied)
+{
+    const struct testimony *const testimony = testimony_of(court->job, task);
+    const uint32_t index = court->job->tasks[task].node;
+    struct node_verdict *const node = &court->out->nodes[index];
+    struct judgment vague = {.verdict = VERDICT_FAIL, .drain = true};
+
+    if (!testimony)
+        return;
+    if (testimony->vague && !node->suspect) {
+        SAY(&vague.part, "%s", court->job->node_names[index]);
+        SAY(&vague.reason,
+            "fabric on %s: a damaged message or an error that no partner accounts for",
+            vague.part.text);
+        hold_against(&node->judgment, &vague);
+    }
+    if (tied)
+        hold_incomplete(
+            &node->judgment,
+            "half of the job fell silent, and the evidence cannot tell which half is cut off");
+    if (!court->all_heard)
+        hold_incomplete(&node->judgment, "not all of its partners have reported");
+    if (testimony->armed)
+        hold_incomplete(&node->judgment, "the drill left no finding against it");
+}
+
+static const char *first_unseen_fault(const struct court *court)
+{
+    for (uint32_t i = 0; i < court->report->fault_count; i++) {
+        if (court->unseen_faults & BIT(i))
+            return court->report->faults[i].name;
+    }
+    return NULL;
+}
+
+static void sum_up(struct court *court)
+{
+    const struct job_state *const job = court->job;
+    struct judgment *const judgment = &court->out->judgment;
+    const char *const unseen = first_unseen_fault(court);
+    uint32_t passed = 0;
+    char failed[256] = "";
+
+    for (uint32_t i = 0; i < job->node_count; i++) {
+        const struct node_verdict *const node = &court->out->nodes[i];
+        struct judgment named = node->judgment;
+
+        if (named.verdict == VERDICT_INCOMPLETE && job->node_count > 1)
+            snprintf(named.reason.text, sizeof named.reason.text, "%s: %.800s", job->node_names[i],
+                     node->judgment.reason.text);
+        hold_against(judgment, &named);
+        passed += named.verdict == VERDICT_PASS;
+        if (named.verdict == VERDICT_FAIL)
+            text_join(failed, sizeof failed, ", ", job->node_names[i]);
+        scope_add(&court->out->scope, &node->scope, false);
+        court->out->pairs_covered += node->partners;
+    }
+    if (court->network.verdict == VERDICT_FAIL)
+        hold_against(judgment, &court->network);
+    /* A drill in which one kind went unseen must not look like a drill that worked. */
+    if (unseen && court->ran_its_course && !judgment->drain) {
+        *judgment = (struct judgment){.verdict = VERDICT_INCOMPLETE};
+        SAY(&judgment->reason, "--inject=%s was never seen; run for longer", unseen);
+    }
+    if (job->node_count > 1)
+        SAY(&judgment->reason, "; %" PRIu32 " of %" PRIu32 " nodes passed", passed,
+            job->node_count);
+    if (strchr(failed, ','))
+        SAY(&judgment->reason, ", and these failed: %s%s", failed,
+            strlen(failed) == sizeof failed - 1 ? "..." : "");
+}
+
+/* It cannot tell its own loss from that of all the others, so it blames none of them. */
+static void note_exile(struct court *court)
+{
+    struct judgment exile = {.verdict = VERDICT_FAIL, .drain = true};
+    struct judgment *const own = &court->out->nodes[job_own_node(court->job)].judgment;
+    const bool certain = !job_has(court->job, court->job->task);
+
+    SAY(&exile.part, "%s", court->report->node);
+    SAY(&exile.reason, "lost-node %s: %s", exile.part.text,
+        certain ? "the job's other nodes gave it up" : "it lost contact with most of the job");
+    hold_against(&court->network, &exile);
+    if (certain)
+        hold_against(own, &exile);
+    hold_incomplete(own, exile.reason.text);
+}
+
+enum status job_judge(const struct job_state *job, const struct report *report, bool cast_out,
+                      struct job_verdict *out, struct error *err)
+{
+    struct court court = {job,
+                          report,
+                          out,
+                          cast_out,
+                          .all_heard = true,
+                          .ran_its_course = true,
+                          .unseen_faults = UINT32_MAX};
+    uint32_t answering = 0;
+    const bool tied = count_majority(job, &answering) == 0;
+
+    *out = (struct job_verdict){.nodes = calloc(job->node_count, sizeof *out->nodes),
+                                .blame = json_array()};
+    if (!out->nodes)
+        return FAIL_NO_HEAP(err);
+    for (uint32_t i = 0; i < job->node_count; i++)
+        out->nodes[i].heard = true;
+    if (cast_out)
+        note_exile(&court);
+    for (uint32_t task = 0; task < job->task_count; task++) {
+        if (testimony_of(job, task))
+            hear_testimony(&court, &out->nodes[job->tasks[task].node], testimony_of(job, task));
+        else
+            note_absence(&court, task);
+    }
+
+    /* With part of the evidence, the wrong node might be named. */
+    enum status status = court.all_heard ? weigh_grievances(&court, false, err) : STATUS_OK;
+    if (status == STATUS_OK && court.all_heard)
+        status = weigh_grievances(&court, true, err);
+    if (!court.all_heard && court.grievance_count > 0)
+        hold_against(&court.network,
+                     &(struct judgment){
+                         VERDICT_FAIL,
+                         {"puts or atomics between nodes failed, and not all nodes have reported"},
+                         {""},
+                         false});
+    for (uint32_t task = 0; task < job->task_count; task++)
+        note_doubts(&court, task, tied);
+    sum_up(&court);
+    return status;
+}
+
+void job_verdict_release(struct job_verdict *verdict)
+{
+    free(verdict->nodes);
+    json_decref(verdict->blame);
+    *verdict = (struct job_verdict){0};
+}

@@ -1,0 +1,309 @@
+#include "stress/job/mesh.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "stress/base/clock.h"
+
+enum {
+    FRAME_BEATS = WIRE_FIRST_FREE,
+    FRAME_RECORD,
+    FRAME_PARCEL, /* a record whose `number` is the addressee, and whose `bytes` counts its hops */
+};
+
+#define MAX_LOG_BYTES GIB
+#define MAX_HOPS 32
+#define BATCH_BYTES (256 * KIB)
+#define MAX_UNSENT_BYTES (64 * MIB)
+#define FRAMES_PER_PUMP 4096
+
+/* A beat takes up to a period for each hop, of which there are at most seven. */
+#define BEATS_PER_TIMEOUT 16
+#define BEATS_AFTER_REFUSAL 8
+#define LEAST_BEAT_MS 100
+#define MOST_BEAT_MS 1000
+
+#define LINGER_NS (500 * NS_PER_MS)
+
+struct loss {
+    uint32_t task;
+    uint32_t presence;
+};
+
+enum status mesh_open(struct mesh *mesh, uint32_t task, uint32_t tasks, const struct card *cards,
+                      struct doors *doors, struct error *err)
+{
+    *mesh = (struct mesh){
+        .task = task,
+        .tasks = tasks,
+        .contacts = calloc(tasks, sizeof *mesh->contacts),
+        .beats = calloc(tasks, sizeof *mesh->beats),
+    };
+
+    const enum status status = wiring_open(&mesh->wiring, task, tasks, cards, doors, err);
+    return mesh->contacts && mesh->beats ? status : FAIL_NO_HEAP(err);
+}
+
+static struct record *make_record(struct record head, const void *body)
+{
+    /* The zero after it lets a body be read as text. */
+    struct record *const record = calloc(1, sizeof head + head.bytes + 1);
+
+    if (record)
+        *record = head;
+    if (record && head.bytes > 0)
+        memcpy(record->body, body, head.bytes);
+    return record;
+}
+
+static void note_presence(struct mesh *mesh, const struct record *record)
+{
+    struct loss loss = {record->origin, PRESENCE_LEFT};
+
+    if (record->kind == RECORD_LOSS && record->bytes == sizeof loss)
+        memcpy(&loss, record->body, sizeof loss);
+    else if (record->kind != RECORD_FAREWELL)
+        return;
+    if (loss.task < mesh->tasks && loss.presence <= PRESENCE_SILENT &&
+        mesh->contacts[loss.task].presence == PRESENT) {
+        mesh->contacts[loss.task].presence = loss.presence;
+        mesh->last_loss_ms = loss.presence == PRESENCE_LEFT ? mesh->last_loss_ms : mesh->now_ms;
+    }
+}
+
+static void keep(struct mesh *mesh, struct record head, const void *body)
+{
+    if (mesh->log_count == mesh->log_room) {
+        struct record **const log =
+            reallocarray(mesh->log, 2 * mesh->log_room + 64, sizeof(struct record *));
+
+        mesh->log_room = log ? 2 * mesh->log_room + 64 : mesh->log_room;
+        mesh->log = log ? log : mesh->log;
+    }
+    mesh->log_bytes += sizeof head + head.bytes;
+
+    const bool fits = mesh->log_count < mesh->log_room && mesh->log_bytes <= MAX_LOG_BYTES;
+    struct record *const record = fits ? make_record(head, body) : NULL;
+    mesh->overflowed |= !record;
+    if (!record)
+        return;
+    mesh->log[mesh->log_count++] = record;
+    mesh->contacts[head.origin].records++;
+    note_presence(mesh, record);
+}
+
+/* A lost task still gets the records, so that it learns of its loss if it wakes up. */
+static void feed(struct mesh *mesh, struct wire *wire)
+{
+    while (wire->up && channel_flush(&wire->channel) && wire->cursor < mesh->log_count) {
+        while (wire->cursor < mesh->log_count && wire->channel.unsent_bytes < BATCH_BYTES) {
+            const struct record *const record = mesh->log[wire->cursor++];
+
+            if (record->origin != wire->task)
+                channel_queue(&wire->channel, FRAME_RECORD, record, sizeof *record + record->bytes);
+        }
+    }
+}
+
+static void feed_all(struct mesh *mesh)
+{
+    for (uint32_t i = 0; i < mesh->wiring.count; i++)
+        feed(mesh, &mesh->wiring.wires[i]);
+}
+
+void mesh_post(struct mesh *mesh, uint32_t kind, const void *body, size_t bytes)
+{
+    keep(mesh,
+         (struct record){mesh->task, mesh->contacts[mesh->task].records, kind, (uint32_t)bytes},
+         body);
+    feed_all(mesh);
+}
+
+/* `head.bytes` is the body's size here. */
+static void route(struct mesh *mesh, struct record head, const void *body, uint32_t hops)
+{
+    struct contact *const origin = &mesh->contacts[head.origin];
+    struct wire *const wire = &mesh->wiring.wires[mesh->contacts[head.number].via];
+    struct record *const parcel = make_record(head, body);
+
+    if (parcel && head.number == mesh->task) {
+        free(origin->parcel);
+        origin->parcel = parcel;
+        mesh->parcel_count++;
+        return;
+    }
+    if (parcel && wire->up && hops < MAX_HOPS && wire->channel.unsent_bytes < MAX_UNSENT_BYTES) {
+        parcel->bytes = hops + 1;
+        channel_send(&wire->channel, FRAME_PARCEL, parcel, sizeof head + head.bytes);
+    }
+    free(parcel);
+}
+
+void mesh_send_parcel(struct mesh *mesh, uint32_t to, uint32_t kind, const void *body, size_t bytes)
+{
+    if (sizeof(struct record) + bytes <= MAX_MESSAGE_BYTES)
+        route(mesh, (struct record){mesh->task, to, kind, (uint32_t)bytes}, body, 0);
+}
+
+static void hear_of(struct mesh *mesh, uint32_t task, uint32_t via)
+{
+    mesh->contacts[task].heard_ms = mesh->now_ms;
+    mesh->contacts[task].via = via;
+}
+
+/* False if it is malformed. */
+static bool take_frame(struct mesh *mesh, uint32_t via, const struct frame *frame)
+{
+    const uint8_t *const body = frame->body + sizeof(struct record);
+    struct record head;
+
+    if (frame->type == FRAME_BEATS && frame->bytes == mesh->tasks * sizeof *mesh->beats) {
+        const uint32_t *const beats = (const void *)frame->body;
+
+        for (uint32_t task = 0; task < mesh->tasks; task++) {
+            if (beats[task] > mesh->beats[task] && task != mesh->task) {
+                mesh->beats[task] = beats[task];
+                hear_of(mesh, task, via);
+            }
+        }
+        return true;
+    }
+    if (frame->bytes < sizeof head)
+        return false;
+    memcpy(&head, frame->body, sizeof head);
+
+    const uint32_t bytes = frame->bytes - (uint32_t)sizeof head;
+    if (head.origin >= mesh->tasks)
+        return false;
+    if (frame->type == FRAME_PARCEL && head.number < mesh->tasks) {
+        route(mesh, (struct record){head.origin, head.number, head.kind, bytes}, body, head.bytes);
+        return true;
+    }
+    if (frame->type != FRAME_RECORD || head.bytes != bytes ||
+        head.number > mesh->contacts[head.origin].records)
+        return false;
+    if (head.number == mesh->contacts[head.origin].records && head.origin != mesh->task) {
+        hear_of(mesh, head.origin, via);
+        keep(mesh, head, body);
+    }
+    return true;
+}
+
+static bool is_lost(const struct mesh *mesh, uint32_t task)
+{
+    return mesh->contacts[task].presence > PRESENCE_LEFT;
+}
+
+/* What a lost task says is ignored: it may think all the others lost. */
+static void listen_to(struct mesh *mesh, uint32_t index)
+{
+    struct wire *const wire = &mesh->wiring.wires[index];
+    const struct frame *frame = NULL;
+
+    for (uint32_t i = 0;
+         wire->up && i < FRAMES_PER_PUMP && (frame = channel_receive(&wire->channel)); i++) {
+        if (!is_lost(mesh, wire->task) && !take_frame(mesh, index, frame))
+            wire_drop(wire);
+    }
+    if (wire->up && wire->channel.closed)
+        wire_drop(wire);
+}
+
+static uint64_t beat_period_ms(const struct mesh *mesh)
+{
+    return max_u64(
+        min_u64(min_u64(mesh->tasks / 4, MOST_BEAT_MS), mesh->timeout_ms / BEATS_PER_TIMEOUT),
+        LEAST_BEAT_MS);
+}
+
+static void beat(struct mesh *mesh)
+{
+    mesh->beat_ms = mesh->now_ms;
+    mesh->beats[mesh->task]++;
+    for (uint32_t i = 0; i < mesh->wiring.count; i++) {
+        struct wire *const wire = &mesh->wiring.wires[i];
+
+        if (wire->up && !is_lost(mesh, wire->task) && wire->channel.unsent_bytes < 2 * BATCH_BYTES)
+            channel_send(&wire->channel, FRAME_BEATS, mesh->beats,
+                         mesh->tasks * sizeof *mesh->beats);
+    }
+}
+
+static void give_up_after(struct mesh *mesh, uint32_t task, uint64_t silent_ms,
+                          enum presence presence)
+{
+    if (task != mesh->task && mesh->contacts[task].presence == PRESENT &&
+        mesh->now_ms - mesh->contacts[task].heard_ms >= silent_ms)
+        mesh_post(mesh, RECORD_LOSS, &(struct loss){task, presence}, sizeof(struct loss));
+}
+
+/* Neighbors speak first, so that one loss does not make a record on every task. */
+static void give_up_the_silent(struct mesh *mesh)
+{
+    const uint64_t period_ms = beat_period_ms(mesh);
+
+    for (uint32_t i = 0; i < mesh->wiring.count; i++) {
+        const struct wire *const wire = &mesh->wiring.wires[i];
+
+        if (wire->refused)
+            give_up_after(mesh, wire->task, BEATS_AFTER_REFUSAL * period_ms, PRESENCE_DIED);
+        give_up_after(mesh, wire->task, excess(mesh->timeout_ms, period_ms), PRESENCE_SILENT);
+    }
+    for (uint32_t task = 0; task < mesh->tasks; task++)
+        give_up_after(mesh, task, mesh->timeout_ms, PRESENCE_SILENT);
+}
+
+void mesh_pump(struct mesh *mesh, uint64_t now_ms)
+{
+    for (uint32_t task = 0; task < mesh->tasks && mesh->now_ms == 0; task++)
+        mesh->contacts[task].heard_ms = now_ms;
+    mesh->now_ms = now_ms;
+    if (mesh->overflowed)
+        return;
+    wiring_tend(&mesh->wiring, now_ms);
+    for (uint32_t i = 0; i < mesh->wiring.count; i++)
+        listen_to(mesh, i);
+    if (now_ms - mesh->beat_ms >= beat_period_ms(mesh)) {
+        beat(mesh);
+        if (!is_lost(mesh, mesh->task))
+            give_up_the_silent(mesh);
+    }
+    feed_all(mesh);
+}
+
+/* Closing a socket with unread input resets it, and throws away what is still to be sent. */
+static bool winds_down(struct mesh *mesh, struct wire *wire)
+{
+    if (!wire->up || is_lost(mesh, wire->task))
+        return false;
+    feed(mesh, wire);
+    if (wire->channel.unsent_bytes == 0)
+        shutdown(wire->channel.socket, SHUT_WR);
+    for (uint32_t i = 0; i < FRAMES_PER_PUMP && channel_receive(&wire->channel); i++)
+        continue;
+    return !wire->channel.closed;
+}
+
+void mesh_close(struct mesh *mesh)
+{
+    const uint64_t deadline_ns = clock_ns() + LINGER_NS;
+    bool waits = mesh->contacts && mesh->wiring.count > 0;
+
+    if (waits)
+        mesh_post(mesh, RECORD_FAREWELL, NULL, 0);
+    while (waits && clock_ns() < deadline_ns) {
+        waits = false;
+        for (uint32_t i = 0; i < mesh->wiring.count; i++)
+            waits |= winds_down(mesh, &mesh->wiring.wires[i]);
+        clock_sleep_ns(NS_PER_MS);
+    }
+    wiring_close(&mesh->wiring);
+    for (uint32_t i = 0; i < mesh->log_count; i++)
+        free(mesh->log[i]);
+    for (uint32_t task = 0; task < mesh->tasks && mesh->contacts; task++)
+        free(mesh->contacts[task].parcel);
+    free(mesh->log);
+    free(mesh->contacts);
+    free(mesh->beats);
+}

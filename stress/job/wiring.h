@@ -1,0 +1,77 @@
+/* A task's TCP connections to its neighbors: the tasks 1, 2, 4, 8... places before and after it. So
+ * no task has many, and no few lost tasks or cut links part the rest. Only the job's own tasks get
+ * in, since only they have a secret that went through the launcher. */
+#ifndef PGSTRESS_JOB_WIRING_H
+#define PGSTRESS_JOB_WIRING_H
+
+#include <poll.h>
+
+#include "stress/base/channel.h"
+#include "stress/job/card.h"
+
+enum {
+    MAX_WIRES = 28, /* two for each bit of MAX_TASKS */
+    MAX_CALLERS = 32,
+    MAX_WIRING_SOCKETS = MAX_WIRES + MAX_CALLERS + 1,
+    MAX_MESSAGE_BYTES = 16 << 20,
+};
+
+enum wire_frame {
+    WIRE_GREETING = 0x70677301,
+    WIRE_KNOCK,
+    WIRE_FIRST_FREE,
+};
+
+struct knock {
+    uint64_t secret[2];
+    uint64_t task;
+};
+
+struct wire {
+    uint32_t task;
+    bool dials;
+    bool up;
+    bool was_up;
+    bool refused; /* it was up, and now nothing listens there: the process is gone */
+    uint32_t attempts;
+    uint64_t dialed_ms;
+    struct channel channel;
+    uint32_t cursor; /* the user's; 0 for each new connection */
+};
+
+/* Both are bound before the cards are exchanged, and only the one that is needed then listens. */
+struct doors {
+    int any;
+    int loopback;
+};
+
+struct wiring {
+    uint32_t task;
+    const struct card *cards;
+    bool on_loopback;
+    int listener;
+    uint32_t count;
+    struct wire wires[MAX_WIRES];
+    uint32_t next_caller;
+    struct channel callers[MAX_CALLERS]; /* connected, but not yet known */
+};
+
+/* Puts their ports on the card. Call doors_close even if this fails. */
+enum status doors_open(struct doors *doors, struct card *card, struct error *err);
+void doors_close(struct doors *doors);
+
+/* Takes the door that it needs. Call wiring_close even if this fails. */
+enum status wiring_open(struct wiring *wiring, uint32_t task, uint32_t tasks,
+                        const struct card *cards, struct doors *doors, struct error *err);
+
+/* Dials, answers and lets in. Never waits. */
+void wiring_tend(struct wiring *wiring, uint64_t now_ms);
+
+void wire_drop(struct wire *wire);
+
+/* Returns how many it has listed. */
+uint32_t wiring_list_sockets(const struct wiring *wiring, struct pollfd out[MAX_WIRING_SOCKETS]);
+
+void wiring_close(struct wiring *wiring);
+
+#endif
