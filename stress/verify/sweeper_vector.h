@@ -1,9 +1,6 @@
 /* The vector sweep, written once in the compiler's vector types. A file that includes this first
  * defines the type `lanes` (a vector of uint64_t) and `any_bit_set(lanes)`, is compiled for its
- * instruction set, and gets `run_vectors` and `swap_vectors`.
- *
- * Nothing is prefetched: on Zen 4 that costs a tenth of the rate which the hardware's own
- * prefetcher reaches. */
+ * instruction set, and gets `run_vectors` and `swap_vectors`. */
 #ifndef PGSTRESS_VERIFY_SWEEPER_VECTOR_H
 #define PGSTRESS_VERIFY_SWEEPER_VECTOR_H
 
@@ -12,6 +9,8 @@
 #define LANES (sizeof(lanes) / WORD_BYTES)
 #define GROUP_VECTORS (GROUP_WORDS / LANES)
 #define SPECIALIZED static inline __attribute__((always_inline))
+#define AHEAD_GROUPS 24
+#define LINE_BYTES 64
 
 typedef uint32_t half_lanes __attribute__((vector_size(sizeof(lanes))));
 typedef uint64_t loose_lanes __attribute__((vector_size(sizeof(lanes)), aligned(8), may_alias));
@@ -80,10 +79,32 @@ SPECIALIZED lanes generate(struct generator *from, enum shape shape)
     return value;
 }
 
+/* How many of a stretch's groups prefetch a later one. Intel's own prefetcher stops at each 4 KiB
+ * boundary, and help gains a third on Skylake. On Zen 4 it costs a tenth. */
+SPECIALIZED size_t prefetching_groups(size_t groups)
+{
+#if defined(__x86_64__)
+    const bool helps = __builtin_cpu_is("intel");
+#else
+    const bool helps = false;
+#endif
+
+    return helps && groups > AHEAD_GROUPS ? groups - AHEAD_GROUPS : 0;
+}
+
+SPECIALIZED void prefetch_ahead(const volatile loose_lanes *at, ptrdiff_t way)
+{
+    const char *const ahead = (const char *)(at + way * (ptrdiff_t)(AHEAD_GROUPS * GROUP_VECTORS));
+
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + way * LINE_BYTES);
+}
+
 SPECIALIZED size_t run_shapes(const struct stretch *stretch, uint64_t seen[GROUP_WORDS],
                               enum shape old_shape, enum shape new_shape)
 {
     const size_t groups = stretch->groups;
+    const size_t prefetching = prefetching_groups(groups);
     const ptrdiff_t way = stretch->descending ? -1 : 1;
     const size_t first = stretch->descending ? groups * GROUP_WORDS - LANES : 0;
     struct generator expect = generator_at(stretch->expect, first, (uint64_t)way * LANES);
@@ -94,6 +115,8 @@ SPECIALIZED size_t run_shapes(const struct stretch *stretch, uint64_t seen[GROUP
         lanes read[GROUP_VECTORS];
         lanes difference = {0};
 
+        if (done < prefetching)
+            prefetch_ahead(at, way);
         if (old_shape != SHAPE_NONE) {
 #pragma GCC unroll 8
             for (size_t i = 0; i < GROUP_VECTORS; i++) {
@@ -150,6 +173,7 @@ SPECIALIZED size_t swap_shapes(const struct stretch *stretch, uint64_t *other,
                                enum shape there_shape)
 {
     const size_t groups = stretch->groups;
+    const size_t prefetching = prefetching_groups(groups);
     struct generator due_here = generator_at(stretch->expect, 0, LANES);
     struct generator due_there = generator_at(stretch->write, 0, LANES);
     volatile loose_lanes *here = (loose_lanes *)stretch->words;
@@ -159,6 +183,10 @@ SPECIALIZED size_t swap_shapes(const struct stretch *stretch, uint64_t *other,
         lanes read[2][GROUP_VECTORS];
         lanes difference = {0};
 
+        if (done < prefetching) {
+            prefetch_ahead(here, 1);
+            prefetch_ahead(there, 1);
+        }
 #pragma GCC unroll 8
         for (size_t i = 0; i < GROUP_VECTORS; i++) {
             read[0][i] = here[i];
