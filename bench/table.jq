@@ -41,13 +41,13 @@ def cells:
 
 def align:
   (transpose | map(map(length) | max)) as $widths
-  | .[]
-  | [to_entries[] | .value + " " * ($widths[.key] - (.value | length) + 2)]
-  | add | sub(" +$"; "");
+  | .[0], ($widths | map("-" * .)), .[1:][]
+  | [to_entries[] | "| " + .value + " " * ($widths[.key] - (.value | length) + 1)]
+  | add + "|";
 
 [inputs | split("\t")
  | {figure: .[0], kind: .[1], unit: .[2], goal: (.[3] | tonumber), value: (.[4] | tonumber),
     reference: .[5], note: .[6], line: input_line_number}]
-| [["figure", "value", "against", "ratio", "range", "goal", "", ""]]
+| [["figure", "value", "against", "ratio", "range", "goal", "result", "note"]]
   + (group_by([.figure, .kind]) | sort_by(.[0].line) | map(cells))
 | align

@@ -31,12 +31,12 @@ against_faulting() {
     record "$row unchecked" ceiling s 0 "$took" "$unchecked" "the same, written and read unchecked"
 }
 
-# against_a_tenth GOAL: all workloads together.
+# against_a_tenth GOAL: all workloads together, for long enough to replace many large blocks.
 against_a_tenth() {
     local big=$scratch/big.json workload longer
 
     has_memory $((big_gib * 1024)) || return 0
-    longer=$(jq -n "2 * $seconds")
+    longer=$(jq -n "4 * $seconds")
     seconds=$longer measure 2 "$ALL_WORKLOADS" shm --memory="${big_gib}G"
     mv "$report" "$big"
     seconds=$longer measure 2 "$ALL_WORKLOADS" shm --memory=$((big_gib * 1024 / 10))M

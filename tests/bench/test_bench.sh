@@ -26,18 +26,18 @@ table() {
     printf "figure\t$1\ts\t$2\t%s\t100\t\n" "${@:3}" | jq -nrR -f "$bench/table.jq"
 }
 
-expect 0 ' met$' table ratio 0.95 10 95 96
-expect 0 ' MISSED$' table ratio 0.95 10 94 999
-expect 0 ' met$' table ceiling 1.2 120
-expect 0 ' MISSED$' table ceiling 1.2 121
-expect 0 ' met$' table near 0.1 91
-expect 0 ' MISSED$' table near 0.1 89
-expect 0 ' MISSED$' table near 0.1 111
-expect 0 '98 of 100 .* met$' table count 98 98
-expect 0 ' MISSED$' table count 98 97
-expect 0 '50 of 100$' table count 0 50
+expect 0 ' met ' table ratio 0.95 10 95 96
+expect 0 ' MISSED ' table ratio 0.95 10 94 999
+expect 0 ' met ' table ceiling 1.2 120
+expect 0 ' MISSED ' table ceiling 1.2 121
+expect 0 ' met ' table near 0.1 91
+expect 0 ' MISSED ' table near 0.1 89
+expect 0 ' MISSED ' table near 0.1 111
+expect 0 '98 of 100 .* met ' table count 98 98
+expect 0 ' MISSED ' table count 98 97
+expect 0 '50 of 100[ |]*$' table count 0 50
 
-expect 0 '^big-start +- +skipped: it needs' "$bench/run" --built="$built" --big=999999 --rounds=1 \
+expect 0 '^. big-start . - [ |]+skipped: it needs' "$bench/run" --built="$built" --big=999999 --rounds=1 \
     big-start
 expect 2 'whole number' "$bench/run" --built="$built" --big=0
 expect 0 '"rate": [1-9]' "$built/bench/baseline" fault-write-read 0.01
