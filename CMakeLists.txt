@@ -39,6 +39,7 @@ add_subdirectory(faults)
 add_subdirectory(devices/health)
 
 add_subdirectory(bench)
+add_subdirectory(packaging)
 
 if(PGSTRESS_TESTS)
   enable_testing()

@@ -25,8 +25,7 @@ static void write_description(FILE *out, enum command command, const struct help
     char example[128] = "Example: pgstress";
 
     text_append(example, sizeof example, "%s%s %s", *row->name ? " " : "", row->name, row->example);
-    style->paragraph(out, row->description);
-    style->paragraph(out, example);
+    style->description(out, row->description, example);
 }
 
 /* Those that `command` takes, and none of `others`. */
@@ -142,10 +141,11 @@ static void print_heading(FILE *out, const char *text)
     fprintf(out, "\n%s:\n", text);
 }
 
-static void print_paragraph(FILE *out, const char *text)
+static void print_description(FILE *out, const char *text, const char *example)
 {
     fputc('\n', out);
     print_wrapped(out, 0, "", text);
+    fprintf(out, "\n%s\n", example);
 }
 
 static void print_entry(FILE *out, const char *label, const char *text)
@@ -158,7 +158,7 @@ static void print_entry(FILE *out, const char *label, const char *text)
 
 void help_print(FILE *out, enum command topic)
 {
-    static const struct help_style plain = {print_usage, print_heading, print_paragraph,
+    static const struct help_style plain = {print_usage, print_heading, print_description,
                                             print_entry};
 
     help_write(out, topic, &plain);

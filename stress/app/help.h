@@ -8,7 +8,7 @@
 struct help_style {
     void (*usage)(FILE *out, bool first, const char *line, const char *summary);
     void (*heading)(FILE *out, const char *text);
-    void (*paragraph)(FILE *out, const char *text);
+    void (*description)(FILE *out, const char *text, const char *example);
     void (*entry)(FILE *out, const char *label, const char *text);
 };
 

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# test_examples.sh PGSTRESS: the health check, and the command of the systemd unit.
+set -euo pipefail
+
+examples=$(readlink -f "$(dirname "$0")/../../packaging/examples")
+# shellcheck source=tests/packaging/common.sh
+source "$(dirname "$0")/common.sh"
+
+mkdir bin stuck
+ln -s "$1" bin/pgstress
+printf '#!/bin/sh\necho "$@" >>logged\n' >bin/logger
+printf '#!/bin/sh\ntrap "" TERM\nexec sleep 300\n' >stuck/pgstress
+chmod +x bin/logger stuck/pgstress
+export PATH=$PWD/bin:$PATH
+small=(--devices=host --workers=2 --memory=32M --duration=0.3)
+
+# It only sleeps, so it runs beside the rest.
+(
+    cd stuck
+    SECONDS=0
+    PATH=$PWD:$PATH expect 137 'did not end in time' "$examples/health-check"
+    ((SECONDS <= 30)) || fail "the health check took $SECONDS s"
+) &
+
+expect 0 '^PASS' "$examples/health-check" "${small[@]}"
+[[ ! -e logged ]] || fail "a pass is logged"
+expect 0 '^INCOMPLETE' "$examples/health-check" "${small[@]}" --provider=absent
+expect 4 '^FAIL' "$examples/health-check" "${small[@]}" --expect=gpus=99
+expect 2 'duration' "$examples/health-check" --duration=soon
+expect 0 '^3$' grep -cE 'INCOMPLETE|FAIL|duration' logged
+
+unit=$examples/pgstress-first-boot.service
+mkdir pgstress
+read -ra command < <(sed -n "s|%S|.|; s|%%|%|g; s|[$]PGSTRESS_OPTIONS|${small[*]}|; s|^ExecStart=||p" "$unit")
+expect 0 '^PASS' "${command[@]}"
+expect 0 '^PASS' pgstress report pgstress
+if command -v systemd-analyze >/dev/null; then
+    # It looks for programs in the system's folders alone, and only warns of a bad line.
+    sed "s|^ExecStart=|&$PWD/bin/|" "$unit" >burn-in.service
+    expect 0 '' systemd-analyze verify --man=no ./burn-in.service
+    ! grep -q burn-in.service out || fail "systemd finds fault with the unit"
+else
+    echo "skipped the unit's syntax: no systemd-analyze"
+fi
+wait $!
