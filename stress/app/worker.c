@@ -342,7 +342,7 @@ enum status worker_main(struct error *err)
     static enum status (*const steps[])(struct worker *, struct error *) = {take_orders, get_ready,
                                                                             join, work, check};
     struct worker worker = {
-        .sink = {take_finding}, .rows = {take_row}, .assembly = {cast_ballot, poll_round}};
+        .sink = {take_finding}, .rows = {.take = take_row}, .assembly = {cast_ballot, poll_round}};
     struct stat file = {0};
 
     fstat(WORKER_BOARD, &file);

@@ -26,7 +26,11 @@ struct measurement {
     const char *name;
     const char *title;
     uint32_t workloads; /* whose code it needs, one bit each */
-    bool side_by_side;  /* its table sets the kinds of device beside each other */
+    enum {
+        LAYOUT_BY_KIND,   /* a line of its table sums up a kind of device */
+        LAYOUT_BY_DEVICE, /* on one node, each device has lines of its own */
+        LAYOUT_SIDE_BY_SIDE,
+    } layout;
 };
 
 extern const struct measurement measurements[MEASUREMENT_COUNT];

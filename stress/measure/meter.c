@@ -12,6 +12,7 @@
 
 #define US_PER_S 1e6
 #define ROW_DIGITS 9
+#define LOSS "a rank or a link was lost"
 
 /* A sign of life comes between the pieces of a long job. */
 #define PIECE_BYTES (8 * MIB)
@@ -57,15 +58,35 @@ static json_t *row_to_json(const struct meter *meter, const struct row *row,
 enum status meter_emit(const struct meter *meter, const struct row *row, struct samples *samples,
                        struct error *err)
 {
+    struct row_sink *const rows = meter->rows;
     json_t *const object = row_to_json(meter, row, samples);
     char *const text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(ROW_DIGITS));
 
     json_decref(object);
     if (!text)
         return FAIL_NO_HEAP(err);
-    meter->rows->take(meter->rows, text);
+    rows->take(rows, text);
     free(text);
+    if (!row->skipped.text[0])
+        rows->measured |= BIT(row->measurement);
+    else if (!rows->first_skips[row->measurement].text[0])
+        rows->first_skips[row->measurement] = row->skipped;
     return STATUS_OK;
+}
+
+struct error meter_shortfall(const struct meter *meter)
+{
+    const struct row_sink *const rows = meter->rows;
+    struct error why = {""};
+
+    for (enum measurement_id id = 0; id < MEASUREMENT_COUNT && !why.text[0]; id++) {
+        if (rows->cut_short & BIT(id))
+            error_format(&why, "could not measure all of %s: " LOSS, measurements[id].name);
+        else if (!(rows->measured & BIT(id)) && rows->first_skips[id].text[0])
+            error_format(&why, "measured nothing of %s: %s", measurements[id].name,
+                         rows->first_skips[id].text);
+    }
+    return why;
 }
 
 bool row_fits(struct row *row, uint64_t bytes, uint64_t cap_bytes)
@@ -86,9 +107,11 @@ enum status row_skip_if_refused(struct row *row, enum status status, const struc
 
 bool meter_is_broken(const struct meter *meter, struct row *row)
 {
-    if (meter->lockstep->broken)
-        error_format(&row->skipped, "a rank or a link was lost");
-    return meter->lockstep->broken;
+    if (!meter->lockstep->broken)
+        return false;
+    error_format(&row->skipped, LOSS);
+    meter->rows->cut_short |= BIT(row->measurement);
+    return true;
 }
 
 enum status meter_agree(const struct meter *meter, struct row *row, bool *go, struct error *err)

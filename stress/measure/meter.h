@@ -7,9 +7,15 @@
 #include "stress/workloads/lockstep.h"
 #include "stress/workloads/segment.h"
 
+/* Set `take`, and leave the rest zero. */
 struct row_sink {
     /* `text` is one element of the report's measurements[]. */
     void (*take)(struct row_sink *sink, const char *text);
+
+    /* One bit for each measurement. */
+    uint32_t measured;
+    uint32_t cut_short;
+    struct error first_skips[MEASUREMENT_COUNT];
 };
 
 /* Set the first part, and leave the rest zero. */
@@ -32,6 +38,10 @@ enum status measure_in_turns(struct meter *meter, struct error *err);
 enum status measure_heap(struct meter *meter, struct error *err);
 enum status measure_puts(struct meter *meter, struct error *err);
 enum status measure_atomics(struct meter *meter, struct error *err);
+
+/* Why this worker's part is incomplete, or empty: a loss cut a table short, or all its rows were
+ * skipped. */
+struct error meter_shortfall(const struct meter *meter);
 
 /* One worker's turn. */
 enum status measure_memcpy(const struct meter *meter, struct error *err);

@@ -61,18 +61,52 @@ static json_t *member(json_t *object, const char *key, json_t *(*empty)(void))
     return json_object_get(object, key);
 }
 
+static bool is_side_by_side(const struct sheet *sheet)
+{
+    return sheet->measurement->layout == LAYOUT_SIDE_BY_SIDE;
+}
+
+/* Rows with the same owner are summed up. */
+static const char *owner_of(const struct sheet *sheet, const json_t *row)
+{
+    const bool by_device = sheet->measurement->layout == LAYOUT_BY_DEVICE && !sheet->many_nodes;
+
+    return text_of(row, by_device ? "device" : "kind");
+}
+
 static bool file_row(struct sheet *sheet, json_t *row)
 {
-    const char *const kind = text_of(row, "kind");
-    const char *const group = sheet->measurement->side_by_side ? kind : "";
+    const char *const owner = owner_of(sheet, row);
+    const char *const group = is_side_by_side(sheet) ? owner : "";
     char key[160] = "";
 
-    text_append(key, sizeof key, "%s/%s/%.0f", *group ? "" : kind, text_of(row, "what"),
+    text_append(key, sizeof key, "%s/%s/%.0f", *group ? "" : owner, text_of(row, "what"),
                 number_of(row, "bytes"));
 
     json_t *const rows = member(member(sheet->lines, key, json_object), group, json_array);
     sheet->first = sheet->first ? sheet->first : row;
     return member(sheet->groups, group, json_null) && json_array_append(rows, row) == 0;
+}
+
+/* By owner, since the workers' rows arrive in any order. */
+static bool file_rows(struct sheet *sheet, const json_t *rows)
+{
+    for (const char *owner = "", *next; owner; owner = next) {
+        next = NULL;
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            json_t *const row = json_array_get(rows, i);
+
+            if (strcmp(text_of(row, "name"), sheet->measurement->name) != 0)
+                continue;
+            const char *const its = owner_of(sheet, row);
+            const int order = strverscmp(its, owner);
+            if (order == 0 && !file_row(sheet, row))
+                return false;
+            if (order > 0 && (!next || strverscmp(its, next) < 0))
+                next = its;
+        }
+    }
+    return true;
 }
 
 /* The least minimum, the median of the medians and the largest 99th percentile. */
@@ -128,6 +162,16 @@ static struct shown show_figure(double value)
     return shown;
 }
 
+/* A put may have any size, and is not rounded. */
+static struct shown show_row_size(const json_t *row)
+{
+    const uint64_t bytes = (uint64_t)number_of(row, "bytes");
+    struct shown exact = {""};
+
+    text_append(exact.text, sizeof exact.text, "%" PRIu64 " B", bytes);
+    return bytes % KIB == 0 ? show_size(bytes) : exact;
+}
+
 static void add_figures(struct table *table, const struct sheet *sheet,
                         const struct figures *figures)
 {
@@ -137,8 +181,9 @@ static void add_figures(struct table *table, const struct sheet *sheet,
         table_cell(table, "%s", figures->rate > 0 ? show_figure(figures->rate).text : "-");
 }
 
-static void add_notes(struct error *notes, const struct sheet *sheet, const char *group,
-                      const json_t *rows, const struct figures *figures)
+/* Kinds that are skipped for the same reason share a note: dashes show which they are. */
+static void add_notes(struct error *notes, const struct sheet *sheet, const json_t *rows,
+                      const struct figures *figures)
 {
     struct error note = {""};
 
@@ -155,9 +200,7 @@ static void add_notes(struct error *notes, const struct sheet *sheet, const char
                     (int)strcspn(text_of(figures->slowest, "label"), " "),
                     text_of(figures->slowest, "label"),
                     show_figure(number_of(figures->slowest, "median_us")).text);
-    if (figures->skipped && json_object_size(sheet->groups) > 1)
-        error_format(&note, "%s %s", group, note.text);
-    if (note.text[0])
+    if (!strstr(notes->text, note.text))
         text_join(notes->text, sizeof notes->text, "; ", note.text);
 }
 
@@ -169,11 +212,11 @@ static bool add_line(struct table *table, const struct sheet *sheet, json_t *lin
     const char *group;
     json_t *unused;
 
-    if (sheet->measurement->side_by_side)
+    if (is_side_by_side(sheet))
         table_cell(table, "%s", text_of(row, "what"));
     else
-        table_cell(table, "%s %s", text_of(row, "kind"), text_of(row, "what"));
-    table_cell(table, "%s", show_size((uint64_t)number_of(row, "bytes")).text);
+        table_cell(table, "%s %s", owner_of(sheet, row), text_of(row, "what"));
+    table_cell(table, "%s", show_row_size(row).text);
     json_object_foreach(sheet->groups, group, unused)
     {
         const json_t *const rows = json_object_get(line, group);
@@ -182,7 +225,7 @@ static bool add_line(struct table *table, const struct sheet *sheet, json_t *lin
         if (!sum_up(rows, &figures))
             return false;
         add_figures(table, sheet, &figures);
-        add_notes(&notes, sheet, group, rows, &figures);
+        add_notes(&notes, sheet, rows, &figures);
         if (figures.measured > 0)
             samples = min_u64(samples, (uint64_t)figures.least_samples);
     }
@@ -246,17 +289,12 @@ static enum status print_one(FILE *out, const json_t *document,
                              const struct measurement *measurement, bool *printed,
                              struct error *err)
 {
-    const json_t *const rows = json_object_get(document, "measurements");
     struct sheet sheet = {measurement, json_object(), json_object(),
                           .many_nodes = json_array_size(json_object_get(document, "nodes")) > 1};
-    enum status status = STATUS_OK;
+    enum status status = file_rows(&sheet, json_object_get(document, "measurements"))
+                             ? STATUS_OK
+                             : FAIL_NO_HEAP(err);
 
-    for (size_t i = 0; i < json_array_size(rows) && status == STATUS_OK; i++) {
-        json_t *const row = json_array_get(rows, i);
-
-        if (strcmp(text_of(row, "name"), measurement->name) == 0 && !file_row(&sheet, row))
-            status = FAIL_NO_HEAP(err);
-    }
     *printed = sheet.first;
     if (status == STATUS_OK && sheet.first)
         status = print_sheet(out, &sheet, err);
@@ -274,6 +312,8 @@ static void print_last_line(FILE *out, const json_t *document, const char *names
 
     for (size_t i = 0; i < json_array_size(rows); i++)
         skipped += *text_of(json_array_get(rows, i), "skipped") != '\0';
+    if (number_of(document, "findings_total") > 0)
+        print_line(out, "replay: %s", text_of(document, "replay"));
     if (strcmp(verdict, "pass") != 0)
         print_line(out, "%s: %s", strcmp(verdict, "fail") == 0 ? "FAIL" : "INCOMPLETE",
                    text_of(document, "reason"));
@@ -285,11 +325,21 @@ static void print_last_line(FILE *out, const json_t *document, const char *names
                    json_array_size(rows));
 }
 
+static size_t count_staged(const json_t *workers)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(workers); i++)
+        count += strcmp(text_of(json_array_get(workers, i), "rma_path"), "staged") == 0;
+    return count;
+}
+
 static void print_heading(FILE *out, const json_t *document)
 {
     const json_t *const nodes = json_object_get(document, "nodes");
-    const char *const provider =
-        text_of(json_array_get(json_object_get(document, "workers"), 0), "provider");
+    const json_t *const workers = json_object_get(document, "workers");
+    const char *const provider = text_of(json_array_get(workers, 0), "provider");
+    const size_t staged = count_staged(workers);
     char others[48] = "";
 
     if (json_array_size(nodes) > 1)
@@ -297,6 +347,11 @@ static void print_heading(FILE *out, const json_t *document)
     print_line(out, "pgstress %s measure on %s%s%s%s; seed %s", text_of(document, "version"),
                text_of(json_array_get(nodes, 0), "name"), others, *provider ? " over " : "",
                provider, text_of(document, "seed"));
+    if (staged > 0)
+        print_line(
+            out,
+            "%s cannot register the memory of %zu GPU%s: traffic is timed to host copies of it",
+            provider, staged, staged == 1 ? "" : "s");
     fputc('\n', out);
 }
 

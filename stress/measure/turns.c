@@ -103,5 +103,7 @@ enum status measure_in_turns(struct meter *meter, struct error *err)
             status = take_turn(meter, err);
         }
     }
+    /* A device that breaks does so in its turn, as a rule. The others go on without it. */
+    lockstep_regroup(meter->lockstep);
     return status;
 }

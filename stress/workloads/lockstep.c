@@ -158,6 +158,13 @@ enum status lockstep_round(struct lockstep *lockstep, enum pace pace, struct vot
     return form_ring(lockstep, err);
 }
 
+void lockstep_regroup(struct lockstep *lockstep)
+{
+    lockstep->broken = false;
+    lockstep->stamp = 0;
+    lockstep->rounds = 0;
+}
+
 bool lockstep_vote_of(const struct lockstep *lockstep, uint32_t rank, struct vote *out)
 {
     const struct ballot *const ballot = &lockstep->ballots[rank];

@@ -74,6 +74,10 @@ void lockstep_close(struct lockstep *lockstep);
 enum status lockstep_round(struct lockstep *lockstep, enum pace pace, struct vote vote,
                            struct error *err);
 
+/* Makes the next round a first one again. Collective, and only before any traffic. Ranks that do it
+ * after different rounds break the lockstep. */
+void lockstep_regroup(struct lockstep *lockstep);
+
 /* What `rank` said in the latest round. False if it was absent. */
 bool lockstep_vote_of(const struct lockstep *lockstep, uint32_t rank, struct vote *out);
 

@@ -1,0 +1,7 @@
+add_library(measure_bench STATIC bench.c)
+target_link_libraries(measure_bench PUBLIC troupe measure)
+
+foreach(name figures checks skips)
+  pgstress_suite(measure_${name} SOURCES test_${name}.c LIBRARIES measure_bench)
+endforeach()
+pgstress_suite(measure_tables SOURCES test_tables.c LIBRARIES measure)
