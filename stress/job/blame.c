@@ -122,7 +122,7 @@ static bool stands_out(const struct suspect *suspect)
                                    suspect->lower > suspect->clean);
 }
 
-static void explain(struct trial *trial, struct edge *edge, uint32_t side)
+static void explain(struct trial *trial, const struct edge *edge, uint32_t side)
 {
     struct suspect *const suspect = &trial->suspects[edge->ends[side].node];
     struct blame *const blame = &trial->out[suspect->entry - 1];
@@ -140,7 +140,6 @@ static void explain(struct trial *trial, struct edge *edge, uint32_t side)
     blame->kind = blame->severed || (suspect->sent && suspect->received) ? BLAME_NODE
                   : suspect->sent                                        ? BLAME_SENDER
                                                                          : BLAME_RECEIVER;
-    edge->explained = true;
 }
 
 /* The worst go first, since they may account for all that is held against the rest. */
@@ -159,16 +158,9 @@ static bool convict_the_worst(struct trial *trial)
             trial->suspects[i].entry = trial->out_count;
         }
     }
-    for (uint32_t i = 0; i < trial->edge_count; i++) {
-        struct edge *const edge = &trial->edges[i];
-        const bool first = trial->suspects[edge->ends[0].node].entry;
-        const bool second = trial->suspects[edge->ends[1].node].entry;
-
-        /* Between two bad nodes, it shows nothing about either. */
-        if (!edge->explained && first != second)
-            explain(trial, edge, second);
-        edge->explained |= first || second;
-    }
+    for (uint32_t i = 0; i < 2 * trial->edge_count; i++)
+        trial->edges[i / 2].explained |=
+            trial->suspects[trial->edges[i / 2].ends[i % 2].node].entry > 0;
     return worst > 0;
 }
 
@@ -187,7 +179,13 @@ static void hold_trial(struct trial *trial, const struct standing *standings)
         continue;
     for (uint32_t i = 0; i < trial->edge_count; i++) {
         const struct edge *const edge = &trial->edges[i];
+        const uint32_t first = edge->ends[0].node;
+        const uint32_t second = edge->ends[1].node;
 
+        /* Between two bad nodes, it shows nothing about either. */
+        if (!trial->suspects[first].entry != !trial->suspects[second].entry &&
+            !standings[first].faulty && !standings[second].faulty)
+            explain(trial, edge, trial->suspects[second].entry > 0);
         if (!edge->explained)
             trial->out[trial->out_count++] =
                 (struct blame){points_at_link(trial, edge) ? BLAME_LINK : BLAME_UNDECIDED,

@@ -1,0 +1,41 @@
+/* A job at its end, with no sockets: one task on each of the nodes n0, n1, ... Each node in turn is
+ * the sample report, which a test spoils before that node testifies. */
+#ifndef PGSTRESS_TESTS_JOB_PANEL_H
+#define PGSTRESS_TESTS_JOB_PANEL_H
+
+#include "stress/job/job_verdict.h"
+#include "tests/report/sample.h"
+
+enum {
+    NODE_RANKS = 8,
+    NODE_RAILS = 4,
+};
+
+extern struct job_state panel;
+
+void panel_open(uint32_t nodes);
+void panel_close(void);
+
+/* Makes the sample that node's, with no findings and no work on any link. */
+void panel_turn_to(uint32_t node);
+
+void panel_work_with(uint32_t node);
+void panel_work_with_all(void);
+
+/* So many findings, well apart in time, that `rank` made with `peer`. */
+void panel_find(uint32_t rank, uint32_t peer, uint32_t occasions, bool severed, bool injected);
+
+void panel_testify(void);
+
+/* All that have neither testified nor been lost do so, as healthy nodes that met all others. */
+void panel_hear_the_rest(void);
+
+void panel_lose(uint32_t node, enum presence presence);
+
+/* As task `panel.task` sees it. Good until the next call. */
+const struct job_verdict *panel_judge(void);
+
+/* The blame, as in "sender n2, link n0 n3". */
+const char *panel_blame(const struct job_verdict *verdict);
+
+#endif

@@ -1,0 +1,322 @@
+/* Several tasks in one process, over loopback, with a clock that the test turns. */
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "stress/base/clock.h"
+#include "stress/base/random.h"
+#include "stress/job/merge.h"
+#include "stress/report/json.h"
+#include "tests/job/panel.h"
+
+enum {
+    TASKS = 11,
+    TIMEOUT_MS = 4000,
+    TICK_MS = 10,
+    MOST_TICKS = 5000,
+    NEIGHBOR = 1, /* of task 0, which task 5 is not */
+    FAR = 5,
+};
+
+#define TURN_UNTIL(condition)                                                                      \
+    for (uint32_t ticks = 0; !(condition); turn(1))                                                \
+    ck_assert_msg(ticks++ < MOST_TICKS, "never: %s", #condition)
+
+static struct job_state jobs[TASKS];
+static struct card cards[TASKS];
+static uint32_t halted; /* one bit for each task */
+static uint64_t now_ms;
+
+static void turn(uint32_t ticks)
+{
+    while (ticks-- > 0) {
+        now_ms += TICK_MS;
+        for (uint32_t i = 0; i < TASKS; i++) {
+            if (!(halted & BIT(i)))
+                job_pump(&jobs[i], now_ms);
+        }
+        clock_sleep_ns(100 * NS_PER_US);
+    }
+}
+
+static bool all_have_passed(enum record_kind step)
+{
+    for (uint32_t i = 0; i < TASKS; i++) {
+        if (!(halted & BIT(i)) && !job_has_passed(&jobs[i], step))
+            return false;
+    }
+    return true;
+}
+
+static void take_step(enum record_kind step)
+{
+    for (uint32_t i = 0; i < TASKS; i++) {
+        if (!(halted & BIT(i)))
+            job_post(&jobs[i], step, &i, sizeof i);
+    }
+    TURN_UNTIL(all_have_passed(step));
+}
+
+/* Each running task has given up just these. */
+static void assert_lost(uint32_t tasks, enum presence presence)
+{
+    for (uint32_t i = 0; i < TASKS * TASKS; i++) {
+        if (!(halted & BIT(i / TASKS)))
+            ck_assert_int_eq(jobs[i / TASKS].mesh.contacts[i % TASKS].presence,
+                             tasks & BIT(i % TASKS) ? presence : PRESENT);
+    }
+}
+
+static void start_tasks(void)
+{
+    struct doors doors[TASKS];
+    struct error err;
+
+    sample_create();
+    for (uint32_t i = 0; i < TASKS; i++) {
+        card_make(&sample, &cards[i]);
+        text_append(cards[i].node, sizeof cards[i].node, "-%u", i);
+        ck_assert_int_eq(doors_open(&doors[i], &cards[i], &err), STATUS_OK);
+    }
+    for (uint32_t i = 0; i < TASKS; i++) {
+        ck_assert_int_eq(job_open(&jobs[i], i, TASKS, cards, sizeof *cards, &doors[i], &err),
+                         STATUS_OK);
+        doors_close(&doors[i]);
+        jobs[i].mesh.timeout_ms = TIMEOUT_MS;
+    }
+    take_step(STEP_HELLO);
+    turn(20);
+}
+
+/* Without a farewell. */
+static void kill_task(uint32_t task)
+{
+    wiring_close(&jobs[task].mesh.wiring);
+    jobs[task].mesh.wiring = (struct wiring){.listener = -1};
+    for (uint32_t i = 0; i < MAX_CALLERS; i++)
+        jobs[task].mesh.wiring.callers[i].socket = -1;
+    halted |= BIT(task);
+}
+
+static void end_tasks(void)
+{
+    for (uint32_t i = 0; i < TASKS; i++) {
+        kill_task(i);
+        job_close(&jobs[i]);
+    }
+    sample_destroy();
+}
+
+START_TEST(every_task_gets_every_record_once_and_a_quiet_job_loses_nobody)
+{
+    turn(2 * TIMEOUT_MS / TICK_MS);
+    take_step(STEP_OFFER);
+    assert_lost(0, PRESENT);
+    for (uint32_t i = 0; i < TASKS; i++) {
+        ck_assert_uint_eq(jobs[i].mesh.log_count, 2 * (uint64_t)TASKS);
+        for (uint32_t j = 0; j < TASKS; j++)
+            ck_assert_mem_eq(job_body(&jobs[i], j, STEP_OFFER, sizeof j), &j, sizeof j);
+    }
+}
+END_TEST
+
+START_TEST(a_large_parcel_reaches_a_task_that_is_no_neighbor)
+{
+    static char text[3 << 20];
+
+    memset(text, 'x', sizeof text);
+    mesh_send_parcel(&jobs[FAR].mesh, 0, PARCEL_FINAL, text, sizeof text);
+    TURN_UNTIL(jobs[0].mesh.contacts[FAR].parcel);
+    ck_assert_uint_eq(jobs[0].mesh.contacts[FAR].parcel->bytes, sizeof text);
+    ck_assert(memcmp(jobs[0].mesh.contacts[FAR].parcel->body, text, sizeof text) == 0);
+}
+END_TEST
+
+START_TEST(frozen_tasks_are_given_up_within_the_timeout_and_learn_of_it)
+{
+    const uint64_t frozen_ms = now_ms;
+
+    halted = BIT(0) | BIT(1) | BIT(7);
+    take_step(STEP_OFFER);
+    assert_lost(halted, PRESENCE_SILENT);
+    ck_assert_uint_ge(now_ms - frozen_ms, TIMEOUT_MS / 2);
+    ck_assert_uint_le(now_ms - frozen_ms, TIMEOUT_MS + 100);
+    ck_assert(!job_casts_out(&jobs[2], false));
+    halted = 0;
+    TURN_UNTIL(!job_has(&jobs[0], 0));
+    ck_assert(job_casts_out(&jobs[0], false));
+    turn(TIMEOUT_MS / TICK_MS);
+    halted = BIT(0) | BIT(1) | BIT(7);
+    assert_lost(halted, PRESENCE_SILENT);
+}
+END_TEST
+
+START_TEST(a_dead_task_is_told_from_a_silent_one)
+{
+    kill_task(0);
+    take_step(STEP_OFFER);
+    assert_lost(BIT(0), PRESENCE_DIED);
+}
+END_TEST
+
+START_TEST(broken_connections_are_mended_and_nothing_is_missed)
+{
+    for (uint32_t i = 0; i < jobs[0].mesh.wiring.count; i++)
+        wire_drop(&jobs[0].mesh.wiring.wires[i]);
+    take_step(STEP_OFFER);
+    assert_lost(0, PRESENT);
+}
+END_TEST
+
+static void call_task_0(struct channel *caller)
+{
+    const struct sockaddr_in door = {
+        AF_INET, htons(cards[0].loopback_port), {htonl(INADDR_LOOPBACK)}, {0}};
+
+    channel_open(caller, socket(AF_INET, SOCK_STREAM, 0));
+    ck_assert_int_eq(connect(caller->socket, (const struct sockaddr *)&door, sizeof door), 0);
+}
+
+static bool is_hung_up(struct channel *caller)
+{
+    while (channel_receive(caller))
+        continue;
+    return caller->closed;
+}
+
+START_TEST(a_caller_without_the_secret_is_hung_up_on)
+{
+    const struct knock right = {{cards[0].secret[0], cards[0].secret[1]}, NEIGHBOR};
+    struct knock wrong = right;
+    struct channel caller;
+
+    wrong.secret[_i % 2] ^= 1;
+    call_task_0(&caller);
+    if (_i < 2)
+        channel_send(&caller, WIRE_KNOCK, &wrong, sizeof wrong);
+    else if (_i == 2)
+        channel_send(&caller, WIRE_KNOCK, &right, sizeof right - 1);
+    else if (_i == 3)
+        channel_send(&caller, WIRE_FIRST_FREE, &right, sizeof right);
+    else
+        ck_assert_int_gt(write(caller.socket, (uint32_t[]){WIRE_KNOCK, UINT32_MAX}, 8), 0);
+    TURN_UNTIL(is_hung_up(&caller));
+    channel_close(&caller);
+    take_step(STEP_OFFER);
+    assert_lost(0, PRESENT);
+}
+END_TEST
+
+START_TEST(silent_callers_do_not_keep_a_task_out)
+{
+    struct channel callers[2 * MAX_CALLERS];
+
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        call_task_0(&callers[i]);
+    wire_drop(&jobs[0].mesh.wiring.wires[1]);
+    TURN_UNTIL(jobs[0].mesh.wiring.wires[1].up);
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        channel_close(&callers[i]);
+}
+END_TEST
+
+static void garble(struct rng *rng, void *bytes, size_t count, uint64_t most_changes)
+{
+    for (uint64_t changes = 1 + rng_below(rng, most_changes); changes > 0; changes--)
+        ((uint8_t *)bytes)[rng_below(rng, count)] = (uint8_t)rng_next(rng);
+}
+
+/* On a connection that has been let in. */
+START_TEST(a_malformed_frame_costs_only_its_connection)
+{
+    struct wire *const wire = &jobs[0].mesh.wiring.wires[0];
+    struct rng rng = {1};
+
+    for (uint32_t round = 0; round < 60; round++) {
+        const uint32_t type = WIRE_FIRST_FREE + round % 4;
+        uint32_t words[TASKS + 8];
+
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            words[i] = TASKS + (uint32_t)rng_below(&rng, UINT64_C(1) << rng_below(&rng, 32));
+        words[0] = round % 8 < 4 ? words[0] : 0;
+        TURN_UNTIL(wire->up && channel_flush(&wire->channel));
+        if (round == 0)
+            ck_assert_int_gt(
+                write(wire->channel.socket, (uint32_t[]){type, MAX_MESSAGE_BYTES + 1}, 8), 0);
+        else
+            channel_send(&wire->channel, type, words,
+                         round % 3 ? rng_below(&rng, TASKS * sizeof *words) : sizeof words);
+        TURN_UNTIL(!wire->up);
+    }
+    take_step(STEP_OFFER);
+    assert_lost(0, PRESENT);
+}
+END_TEST
+
+/* Under the sanitizers, this is the fuzz test of all that reads a record or a parcel. */
+START_TEST(garbled_records_and_parcels_are_read_safely)
+{
+    struct rng rng = {(uint64_t)_i};
+    json_t *const own = report_to_json(&sample);
+    struct job_verdict verdict;
+    struct error err;
+
+    for (uint32_t i = 0; i < TASKS; i++) {
+        struct place places[2] = {{.device = "host:0"}, {.device = "host:1"}};
+        struct testimony testimony;
+        char *const text = merge_pack(own, TASKS);
+        size_t bytes = testimony_make(&sample, &testimony);
+
+        testimony.grievance_count = 1;
+        testimony.grievances[0] =
+            (struct grievance){{i, 2 * i, 0}, {(i + 1) % TASKS, 0, 0}, 9, 0, 0};
+        bytes += sizeof *testimony.grievances;
+        garble(&rng, places, sizeof places, 40);
+        garble(&rng, &testimony, bytes, 4);
+        garble(&rng, &testimony.real, bytes - offsetof(struct testimony, real), 2);
+        garble(&rng, text, strlen(text), 2);
+        job_post(&jobs[i], STEP_PLAN, places, sizeof places - rng_below(&rng, 2));
+        job_post(&jobs[i], STEP_TESTIMONY, &testimony, i == FAR ? rng_below(&rng, bytes) : bytes);
+        mesh_send_parcel(&jobs[i].mesh, 0, PARCEL_FINAL, text, strlen(text));
+        free(text);
+    }
+    TURN_UNTIL(all_have_passed(STEP_TESTIMONY) && jobs[0].mesh.parcel_count == TASKS);
+    ck_assert_int_eq(job_seat_ranks(&jobs[0], &err), STATUS_OK);
+    ck_assert_int_eq(job_judge(&jobs[0], &sample, false, &verdict, &err), STATUS_OK);
+
+    json_t *const merged = merge_reports(&jobs[0], &verdict, own, ALL_NODES);
+    ck_assert_int_ne(verdict.judgment.verdict, VERDICT_PASS);
+    ck_assert_uint_eq(json_array_size(json_object_get(merged, "nodes")), TASKS);
+    json_decref(merged);
+    json_decref(own);
+    job_verdict_release(&verdict);
+}
+END_TEST
+
+START_TEST(a_mix_of_versions_is_refused_by_name)
+{
+    struct card mixed[] = {cards[0], cards[1]};
+    struct job_state job;
+    struct error err;
+
+    SET_TEXT(mixed[1].version, "9.9.9");
+    ck_assert_int_eq(job_open(&job, 0, 2, mixed, sizeof *mixed, NULL, &err), STATUS_USAGE);
+    ASSERT_HAS(err.text, "task 1 runs 9.9.9");
+    job_close(&job);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, start_tasks, end_tasks);
+    tcase_add_test(tests, every_task_gets_every_record_once_and_a_quiet_job_loses_nobody);
+    tcase_add_test(tests, a_large_parcel_reaches_a_task_that_is_no_neighbor);
+    tcase_add_test(tests, frozen_tasks_are_given_up_within_the_timeout_and_learn_of_it);
+    tcase_add_test(tests, a_dead_task_is_told_from_a_silent_one);
+    tcase_add_test(tests, broken_connections_are_mended_and_nothing_is_missed);
+    tcase_add_loop_test(tests, a_caller_without_the_secret_is_hung_up_on, 0, 5);
+    tcase_add_test(tests, silent_callers_do_not_keep_a_task_out);
+    tcase_add_test(tests, a_malformed_frame_costs_only_its_connection);
+    tcase_add_loop_test(tests, garbled_records_and_parcels_are_read_safely, 0, 24);
+    tcase_add_test(tests, a_mix_of_versions_is_refused_by_name);
+}

@@ -1,0 +1,219 @@
+/* Whom a job blames, and what that leaves of each node's verdict. */
+#include <stdlib.h>
+
+#include "tests/job/panel.h"
+
+/* `evidence` has a word for each event: "2<0x9" means that n2 found wrong data from n0 nine times,
+ * "2~0x1" that an operation failed, "2!" that n2's own memory is bad, "2d" that it died and "2s"
+ * that it fell silent. `verdicts` has a letter for each node, and then the job's. */
+static const struct {
+    const char *evidence;
+    const char *verdicts;
+    const char *blame;
+} scenes[] = {
+    {"", "PPPP P", ""},
+    {"0<2x1 1<2x1", "PPFP F", "sender n2"},
+    {"2<0x1 2<3x1", "PPFP F", "receiver n2"},
+    {"2<0x1 3<2x1", "PPFP F", "node n2"},
+    {"0~2x1 1~2x1 2~0x1 2~1x1 2~3x1 3~2x1", "PPFP F", "node n2"},
+    {"1~3x1 3~1x1", "PIPI F", "link n1 n3"},
+    {"1<3x9", "PIPI F", "link n1 n3"},
+    {"1<3x1", "PIPI F", "undecided n1 n3"},
+    {"0<1x99", "II F", "undecided n0 n1"},
+    {"0~1x1 1~0x1", "II F", "undecided n0 n1"},
+    {"0<1x9 1<2x9 2<0x9", "III F", "undecided n0 n1, undecided n0 n2, undecided n1 n2"},
+    {"0~1x1 0~2x1", "IIIPPP F", "link n0 n1, link n0 n2"},
+    {"0<1x3 2<1x3 3<1x3 4<1x3 4~5x1", "PFPPII F", "sender n1, link n4 n5"},
+    {"0<1x3 2<1x3 4<1x3 4<0x3 4<3x3", "PFPPFP F", "sender n1, receiver n4"},
+    {"1! 0<1x1", "PF F", ""},
+    {"1! 2<3x1", "PFII F", "undecided n2 n3"},
+    {"0d", "FPPP F", "lost n0"},
+    {"2s 1~2x1", "PPFP F", "lost n2"},
+    {"0d 1d 2d", "FFFP F", "lost n0, lost n1, lost n2"},
+    {"1s", "IF F", "lost n1"},
+    {"1s 2s 3s", "IIII F", ""},
+};
+
+static void play(const char *evidence, uint32_t node)
+{
+    panel_turn_to(node);
+    panel_work_with_all();
+    for (const char *at = evidence; *at; at += strcspn(at, " "), at += *at == ' ') {
+        if ((uint32_t)(at[0] - '0') != node)
+            continue;
+        if (at[1] == 'd' || at[1] == 's') {
+            panel_lose(node, at[1] == 'd' ? PRESENCE_DIED : PRESENCE_SILENT);
+            return;
+        }
+        if (at[1] == '!')
+            sample_add_flips(1, 0, false);
+        else
+            panel_find(node * NODE_RANKS, (uint32_t)(at[2] - '0') * NODE_RANKS,
+                       (uint32_t)strtoul(at + 4, NULL, 10), at[1] == '~', false);
+    }
+    panel_testify();
+}
+
+static const char *letters_of(const struct job_verdict *verdict)
+{
+    static const char letters[] = {
+        [VERDICT_PASS] = 'P', [VERDICT_INCOMPLETE] = 'I', [VERDICT_FAIL] = 'F'};
+    static char text[16];
+
+    text[0] = '\0';
+    for (uint32_t node = 0; node < panel.node_count; node++)
+        text_append(text, sizeof text, "%c", letters[verdict->nodes[node].judgment.verdict]);
+    text_append(text, sizeof text, " %c", letters[verdict->judgment.verdict]);
+    return text;
+}
+
+START_TEST(the_evidence_names_the_bad_part_and_no_other)
+{
+    panel_open((uint32_t)strcspn(scenes[_i].verdicts, " "));
+    for (uint32_t node = 0; node < panel.node_count; node++)
+        play(scenes[_i].evidence, node);
+    while (!job_has(&panel, panel.task))
+        panel.task++;
+
+    const struct job_verdict *const verdict = panel_judge();
+    ck_assert_str_eq(letters_of(verdict), scenes[_i].verdicts);
+    ck_assert_str_eq(panel_blame(verdict), scenes[_i].blame);
+    for (uint32_t node = 0; node < panel.node_count; node++)
+        ck_assert(verdict->nodes[node].judgment.drain == (scenes[_i].verdicts[node] == 'F'));
+    panel_close();
+}
+END_TEST
+
+START_TEST(one_rank_or_one_nic_in_all_the_errors_is_named)
+{
+    static const char *const parts[] = {"n3 cuda:1 (rank 25, nic1)", "n3 nic1", "n3"};
+    static const uint32_t second_ranks[] = {25, 29, 26};
+
+    panel_open(4);
+    for (uint32_t node = 0; node < 2; node++) {
+        panel_turn_to(node);
+        panel_work_with_all();
+        panel_find(node * NODE_RANKS, node ? second_ranks[_i] : 25, 5, false, false);
+        panel_testify();
+    }
+    panel_hear_the_rest();
+    ck_assert_str_eq(panel_judge()->nodes[3].judgment.part.text, parts[_i]);
+    panel_close();
+}
+END_TEST
+
+START_TEST(nothing_passes_and_nobody_is_named_until_all_have_testified)
+{
+    panel_open(4);
+    for (uint32_t node = 0; node < 3; node++)
+        play(_i ? "0<2x1 1<2x1" : "", node);
+
+    const struct job_verdict *const verdict = panel_judge();
+    ck_assert_str_eq(letters_of(verdict), _i ? "IIII F" : "IIII I");
+    ck_assert_str_eq(panel_blame(verdict), "");
+    panel_close();
+}
+END_TEST
+
+/* n3 has faults. With `real`, n0 also finds true errors from it. */
+static const struct job_verdict *judge_drill(uint32_t seen, bool real)
+{
+    panel_open(4);
+    sample.drill = true;
+    sample_add_fault("drop", false, 0, 0);
+    for (uint32_t node = 0; node < 4; node++) {
+        panel_turn_to(node);
+        panel_work_with_all();
+        sample.spared = node != 3;
+        sample.faults[0].detected = node < 3 ? seen : 0;
+        panel_find(node * NODE_RANKS, 3 * NODE_RANKS, node < 3 ? seen : 0, false, true);
+        panel_find(node * NODE_RANKS, 3 * NODE_RANKS, real && node == 0, false, false);
+        panel_testify();
+    }
+    return panel_judge();
+}
+
+START_TEST(a_drill_fails_its_node_but_never_drains_it)
+{
+    const struct job_verdict *const verdict = judge_drill(2, false);
+
+    ck_assert_str_eq(letters_of(verdict), "PPPF F");
+    ck_assert(!verdict->nodes[3].judgment.drain && !verdict->judgment.drain);
+    panel_close();
+}
+END_TEST
+
+START_TEST(a_drill_that_nobody_saw_is_incomplete)
+{
+    const struct job_verdict *const verdict = judge_drill(0, false);
+
+    ck_assert_str_eq(letters_of(verdict), "PPPI I");
+    ASSERT_HAS(verdict->judgment.reason.text, "--inject=drop was never seen");
+    panel_close();
+}
+END_TEST
+
+START_TEST(a_drill_does_not_excuse_a_real_error)
+{
+    const struct job_verdict *const verdict = judge_drill(2, true);
+
+    ck_assert_str_eq(letters_of(verdict), "IPPF F");
+    ck_assert_str_eq(panel_blame(verdict), "undecided n0 n3, sender n3");
+    panel_close();
+}
+END_TEST
+
+START_TEST(a_fabric_error_with_no_peer_fails_its_finder_unless_a_partner_is_suspect)
+{
+    const struct finding_report vague = {
+        .finding = finding_of(FINDING_FABRIC, WORKLOAD_NONE, "garbled"), .reach = REACH_UNKNOWN};
+
+    panel_open(4);
+    panel_turn_to(0);
+    panel_work_with_all();
+    report_add_finding(&sample, &vague);
+    panel_find(0, 2 * NODE_RANKS, (uint32_t)_i, false, false);
+    panel_testify();
+    play(_i ? "1<2x1" : "", 1);
+    panel_hear_the_rest();
+    ck_assert_str_eq(letters_of(panel_judge()), _i ? "PPFP F" : "FPPP F");
+    panel_close();
+}
+END_TEST
+
+START_TEST(a_bad_partner_does_not_crowd_out_a_nodes_own_error)
+{
+    panel_open(3);
+    panel_turn_to(0);
+    panel_find(0, NODE_RANKS, 2 * MAX_REAL_FINDINGS, false, false);
+    ck_assert_int_eq(verdict_of(&sample).verdict, VERDICT_PASS);
+    sample_add_flips(1, 0, false);
+    ck_assert_int_eq(verdict_of(&sample).verdict, VERDICT_FAIL);
+    panel_close();
+}
+END_TEST
+
+START_TEST(a_worker_that_never_reached_another_node_is_no_pass)
+{
+    panel_open(2);
+    sample.workers[1].crossed = false;
+    panel_hear_the_rest();
+    ASSERT_HAS(panel_judge()->judgment.reason.text, "did no checked work with another node");
+    ck_assert_str_eq(letters_of(panel_judge()), "II I");
+    panel_close();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_evidence_names_the_bad_part_and_no_other, 0, COUNT_OF(scenes));
+    tcase_add_loop_test(tests, one_rank_or_one_nic_in_all_the_errors_is_named, 0, 3);
+    tcase_add_loop_test(tests, nothing_passes_and_nobody_is_named_until_all_have_testified, 0, 2);
+    tcase_add_test(tests, a_drill_fails_its_node_but_never_drains_it);
+    tcase_add_test(tests, a_drill_that_nobody_saw_is_incomplete);
+    tcase_add_test(tests, a_drill_does_not_excuse_a_real_error);
+    tcase_add_loop_test(
+        tests, a_fabric_error_with_no_peer_fails_its_finder_unless_a_partner_is_suspect, 0, 2);
+    tcase_add_test(tests, a_bad_partner_does_not_crowd_out_a_nodes_own_error);
+    tcase_add_test(tests, a_worker_that_never_reached_another_node_is_no_pass);
+}
