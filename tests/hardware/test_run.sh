@@ -23,7 +23,8 @@ expect() {
 run=("$here/run" --built="$scratch/packed" --out="$scratch/out" --seconds=0.2)
 export STANDIN_CUDA_MEMORY=160M STANDIN_HIP_GPUS=0
 
-expect 0 "passed on a stand-in.*contract fill burn-in bench" "${run[@]}" contract fill burn-in bench
+stages=(contract fill burn-in faults measure bench)
+expect 0 "passed on a stand-in.*${stages[*]}" "${run[@]}" "${stages[@]}"
 if grep -E '[0-9] ?[kKMGT]?i?B?/s|in [0-9.]+ s' "$scratch/log"; then
     echo "a stand-in's figure was printed as a speed"
     exit 1
