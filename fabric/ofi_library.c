@@ -93,6 +93,9 @@ enum status ofi_load(const struct fabric_request *request, struct ofi_library *l
                         dlerror());
         memcpy(symbols[i].slot, &symbol, sizeof symbol);
     }
+
+    void *const version = dlvsym(handle, "fi_version", "FABRIC_1.0");
+    memcpy(&library->version, &version, sizeof version);
     return STATUS_OK;
 }
 

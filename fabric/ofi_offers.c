@@ -191,17 +191,23 @@ static enum status list_offered(const struct fabric_request *request, struct nic
     return status;
 }
 
-static enum status try_nic(struct fabric_request request, const char *nic, struct pulse *pulse,
-                           struct error *err)
+enum status ofi_try(const struct fabric_request *request, struct pulse *pulse, struct error *err)
 {
     struct fabric *fabric = NULL;
+    enum status status = provider_check_room(request->provider, 1, err);
 
-    request.nic = nic;
-
-    const enum status status = ofi_open(&request, pulse, &fabric, err);
+    if (status == STATUS_OK)
+        status = ofi_open(request, pulse, &fabric, err);
     fabric_close(fabric);
     pulse_beat(pulse);
     return status;
+}
+
+static enum status try_nic(struct fabric_request request, const char *nic, struct pulse *pulse,
+                           struct error *err)
+{
+    request.nic = nic;
+    return ofi_try(&request, pulse, err);
 }
 
 enum status ofi_find_nics(const struct fabric_request *request, struct pulse *pulse,

@@ -27,6 +27,7 @@ struct ofi_library {
     void (*freeinfo)(struct fi_info *);
     int (*fabric)(struct fi_fabric_attr *, struct fid_fabric **, void *);
     const char *(*strerror)(int);
+    uint32_t (*version)(void); /* may be NULL: no run needs it */
 };
 
 struct ofi_region {

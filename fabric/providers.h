@@ -11,6 +11,7 @@
 enum {
     PROVIDER_NAME_BYTES = 32,
     MAX_NICS = 32,
+    MAX_PROVIDERS = 24,
 };
 
 /* The size of the file that each shm endpoint makes, and that each of its peers maps. */
@@ -35,6 +36,33 @@ struct nic_list {
     uint32_t count;
     struct nic list[MAX_NICS];
     char unusable[256]; /* those that are up and yet do not work, with the cause; or empty */
+};
+
+enum provider_state {
+    PROVIDER_ABSENT,  /* libfabric does not offer it with RMA */
+    PROVIDER_BROKEN,  /* it is offered, and no endpoint opens */
+    PROVIDER_UNTRIED, /* what it can do is libfabric's claim */
+    PROVIDER_WORKS,
+};
+
+/* What a provider can do. Holds no pointer. */
+struct provider_facts {
+    char name[PROVIDER_NAME_BYTES];
+    enum provider_state state;
+    bool rma;
+    bool atomics;
+    bool device_memory;
+    uint64_t message_bytes; /* the largest; 0 if unknown */
+    uint64_t key_bytes;
+    char mr_mode[128]; /* the bits that it demands, with commas */
+    struct nic_list nics;
+    struct error note;
+};
+
+struct provider_catalog {
+    char version[16]; /* libfabric's */
+    uint32_t count;
+    struct provider_facts list[MAX_PROVIDERS];
 };
 
 /* A name that is not in the table is taken for a hardware provider; the result points to it. */

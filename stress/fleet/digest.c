@@ -289,6 +289,10 @@ void digest_add_node(struct digest *digest, struct texts *texts, const json_t *r
     digest->sizes[SIZE_INSTALLED] = amount_at(node, "installed_bytes");
     if (json_is_number(json_object_get(node, "gpus_present")))
         digest->gpus = amount_at(node, "gpus_present");
+    if (json_object_get(node, "info"))
+        digest->facts = texts_allocate(texts, FACT_COUNT, sizeof *digest->facts);
+    for (enum fact fact = 0; fact < FACT_COUNT && digest->facts; fact++)
+        digest->facts[fact] = texts_keep(texts, fact_of(node, fact).text);
     read_verdict(digest, texts, report, parts);
     read_flaws(digest, texts, parts->findings);
     digest_add_rates(digest, texts, report, parts);
@@ -296,6 +300,7 @@ void digest_add_node(struct digest *digest, struct texts *texts, const json_t *r
 
 void digest_release(struct digest *digest)
 {
+    free(digest->facts);
     free(digest->samples);
     free(digest->links);
     free(digest->flaws);

@@ -2,6 +2,7 @@
 #ifndef PGSTRESS_FLEET_DIGEST_H
 #define PGSTRESS_FLEET_DIGEST_H
 
+#include "stress/fleet/facts.h"
 #include "stress/fleet/fields.h"
 #include "stress/fleet/spread.h"
 #include "stress/report/verdict.h"
@@ -86,6 +87,7 @@ struct digest {
     double gpus; /* negative if unknown */
     const char *hardware, *options;
     double sizes[SIZE_KIND_COUNT];
+    const char **facts; /* by `enum fact`; NULL unless it is from `info` */
 
     size_t sample_count, link_count, flaw_count;
     struct sample *samples;

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #define PUT(object, key, value) json_object_set_new((object), (key), (value))
@@ -32,6 +33,13 @@ static inline double amount_at(const json_t *object, const char *key)
     const double value = json_number_value(json_object_get(object, key));
 
     return value > 1e-9 && value < 1e20 ? value : 0;
+}
+
+static inline uint64_t bytes_at(const json_t *object, const char *key)
+{
+    const double bytes = amount_at(object, key);
+
+    return bytes < 1e19 ? (uint64_t)bytes : 0;
 }
 
 static inline bool true_at(const json_t *object, const char *key)

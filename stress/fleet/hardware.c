@@ -18,11 +18,24 @@ enum trait_kind {
     TRAIT_CPU,
     TRAIT_MEMORY,
     TRAIT_GPUS,
-    TRAIT_KIND_COUNT
+    TRAIT_FACTS, /* one for each, from FACT_THREADS on */
+    TRAIT_KIND_COUNT = TRAIT_FACTS + FACT_COUNT - FACT_THREADS
 };
 
-static struct trait trait_of(const struct digest *run, enum trait_kind kind)
+static enum fact fact_behind(enum trait_kind kind)
 {
+    return (enum fact)(kind - TRAIT_FACTS + FACT_THREADS);
+}
+
+static struct trait trait_of(const struct row *row, enum trait_kind kind)
+{
+    const struct digest *const run = row->run;
+
+    if (kind >= TRAIT_FACTS) {
+        const char *const text = row->facts ? row->facts[fact_behind(kind)] : "";
+
+        return (struct trait){*text ? text : NULL, 0};
+    }
     if (kind == TRAIT_CPU)
         return (struct trait){*run->cpu ? run->cpu : NULL, 0};
     if (kind == TRAIT_MEMORY)
@@ -46,7 +59,7 @@ static struct trait majority_of(const struct judging *judging, enum trait_kind k
     size_t votes = 0;
 
     for (size_t i = 0; i < judging->present; i++) {
-        const struct trait trait = trait_of(judging->rows[i].run, kind);
+        const struct trait trait = trait_of(&judging->rows[i], kind);
 
         if (!trait.text)
             continue;
@@ -55,14 +68,17 @@ static struct trait majority_of(const struct judging *judging, enum trait_kind k
         lead = are_alike(trait, leader) ? lead + 1 : lead - 1;
     }
     for (size_t i = 0; i < judging->present; i++)
-        votes += are_alike(trait_of(judging->rows[i].run, kind), leader);
+        votes += are_alike(trait_of(&judging->rows[i], kind), leader);
     return 2 * votes > known ? leader : (struct trait){0};
 }
 
 static void note_difference(struct row *row, enum trait_kind kind, struct trait own,
                             struct trait usual)
 {
-    if (kind == TRAIT_CPU)
+    if (kind >= TRAIT_FACTS)
+        row_note(row, "%s: %s, where most nodes have %s", fact_name(fact_behind(kind)), own.text,
+                 usual.text);
+    else if (kind == TRAIT_CPU)
         row_note(row, "its CPU is %s, where most nodes have %s", own.text, usual.text);
     else if (kind == TRAIT_MEMORY)
         row_note(row, "it has %s of memory, where most nodes have %s",
@@ -78,7 +94,7 @@ void compare_hardware(struct judging *judging)
         const struct trait usual = majority_of(judging, kind);
 
         for (size_t i = 0; i < judging->present && usual.text; i++) {
-            const struct trait own = trait_of(judging->rows[i].run, kind);
+            const struct trait own = trait_of(&judging->rows[i], kind);
 
             if (own.text && !are_alike(own, usual))
                 note_difference(&judging->rows[i], kind, own, usual);

@@ -34,6 +34,7 @@ struct row {
     const char *name;
     const struct digest *run;      /* that gives the verdict; NULL if the node is missing */
     const struct digest *measured; /* its latest `measure` */
+    const char *const *facts;      /* from its latest `info`, or NULL */
     const struct digest *earlier;  /* a failure that `run` has replaced */
     json_t *notes;
     json_t *rates;

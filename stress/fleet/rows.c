@@ -213,6 +213,8 @@ static struct row row_of(const struct digest *runs, size_t count)
 
         if (run->kind == RUN_MEASURE)
             row.measured = run;
+        if (run->facts)
+            row.facts = run->facts;
         if (failed && run != row.run && (run < row.run || run->drain) &&
             (!row.earlier || run->drain >= row.earlier->drain))
             row.earlier = run;

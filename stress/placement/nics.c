@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "stress/base/text.h"
+#include "stress/placement/topology.h"
 
 #define NO_NIC UINT32_MAX
 
@@ -32,12 +33,8 @@ static uint32_t steps_to_meet(hwloc_obj_t from, hwloc_obj_t to)
 {
     uint32_t steps = 0;
 
-    for (; from; from = from->parent, steps++) {
-        for (hwloc_obj_t above = to; above; above = above->parent) {
-            if (above == from)
-                return steps;
-        }
-    }
+    for (; from && !topology_holds(from, to); from = from->parent)
+        steps++;
     return steps;
 }
 

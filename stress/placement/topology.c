@@ -32,13 +32,72 @@ static void machine_close(struct machine *machine)
         hwloc_topology_destroy(machine->topology);
 }
 
-static enum status machine_open(struct machine *machine, bool with_pci, struct error *err)
+enum status topology_load(hwloc_topology_t *topology, enum topology_detail detail,
+                          struct error *err)
 {
     /* Its plugins load GPU drivers. Without them it finds PCI devices in sysfs. */
     setenv("HWLOC_PLUGINS_BLACKLIST",
            "hwloc_cuda,hwloc_nvml,hwloc_rsmi,hwloc_opencl,hwloc_gl,hwloc_levelzero,hwloc_pci,"
            "hwloc_xml_libxml",
            1);
+    if (hwloc_topology_init(topology) != 0)
+        return FAIL_NO_HEAP(err);
+    if (detail >= TOPOLOGY_WITH_PCI)
+        hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (detail == TOPOLOGY_WHOLE) {
+        hwloc_topology_set_icache_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+        hwloc_topology_set_flags(*topology, HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM);
+    }
+    if (hwloc_topology_load(*topology) != 0)
+        return FAIL(err, STATUS_UNAVAILABLE, "hwloc cannot read this machine's topology: %s",
+                    strerror(errno));
+    return STATUS_OK;
+}
+
+/* On the first package, or on the machine where hwloc finds none. "" if neither has it. */
+static const char *cpu_attribute(hwloc_topology_t topology, const char *name)
+{
+    for (hwloc_obj_t part = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); part;
+         part = part->parent) {
+        if (hwloc_obj_get_info_by_name(part, name))
+            return hwloc_obj_get_info_by_name(part, name);
+    }
+    return "";
+}
+
+/* On Arm the kernel gives numbers in place of names. */
+struct cpu_name topology_name_cpu(hwloc_topology_t topology)
+{
+    const char *const implementer = cpu_attribute(topology, "CPUImplementer");
+    const char *const part = cpu_attribute(topology, "CPUPart");
+    struct cpu_name name;
+
+    text_copy(name.vendor, sizeof name.vendor, cpu_attribute(topology, "CPUVendor"));
+    text_copy(name.model, sizeof name.model, cpu_attribute(topology, "CPUModel"));
+    text_trim(name.model);
+    if (!name.vendor[0] && implementer[0])
+        text_append(name.vendor, sizeof name.vendor, "implementer %s", implementer);
+    if (!name.model[0] && part[0])
+        text_append(name.model, sizeof name.model, "%s part %s", name.vendor, part);
+    return name;
+}
+
+bool topology_holds(hwloc_obj_t whole, hwloc_obj_t part)
+{
+    while (part && part != whole)
+        part = part->parent;
+    return part;
+}
+
+void topology_usable_cpus(hwloc_topology_t topology, hwloc_cpuset_t cpus)
+{
+    if (hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) != 0)
+        hwloc_bitmap_fill(cpus);
+    hwloc_bitmap_and(cpus, cpus, hwloc_topology_get_allowed_cpuset(topology));
+}
+
+static enum status machine_open(struct machine *machine, bool with_pci, struct error *err)
+{
     *machine = (struct machine){
         .cpus = hwloc_bitmap_alloc(),
         .near_cpus = hwloc_bitmap_alloc(),
@@ -47,14 +106,9 @@ static enum status machine_open(struct machine *machine, bool with_pci, struct e
         .own_nodes = hwloc_bitmap_alloc(),
     };
     if (!machine->cpus || !machine->near_cpus || !machine->kept_cpus || !machine->own_cpus ||
-        !machine->own_nodes || hwloc_topology_init(&machine->topology) != 0)
+        !machine->own_nodes)
         return FAIL_NO_HEAP(err);
-    if (with_pci)
-        hwloc_topology_set_io_types_filter(machine->topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-    if (hwloc_topology_load(machine->topology) != 0)
-        return FAIL(err, STATUS_UNAVAILABLE, "hwloc cannot read this machine's topology: %s",
-                    strerror(errno));
-    return STATUS_OK;
+    return topology_load(&machine->topology, with_pci ? TOPOLOGY_WITH_PCI : TOPOLOGY_PLAIN, err);
 }
 
 static void find_resources(struct machine *machine, struct limits *limits)
@@ -63,9 +117,7 @@ static void find_resources(struct machine *machine, struct limits *limits)
     hwloc_membind_policy_t policy = HWLOC_MEMBIND_DEFAULT;
     uint64_t reachable_bytes = 0;
 
-    if (hwloc_get_cpubind(topology, machine->cpus, HWLOC_CPUBIND_THREAD) != 0)
-        hwloc_bitmap_fill(machine->cpus);
-    hwloc_bitmap_and(machine->cpus, machine->cpus, hwloc_topology_get_allowed_cpuset(topology));
+    topology_usable_cpus(topology, machine->cpus);
     if (hwloc_get_membind(topology, machine->own_nodes, &policy, HWLOC_MEMBIND_BYNODESET) != 0 ||
         policy != HWLOC_MEMBIND_BIND)
         hwloc_bitmap_fill(machine->own_nodes);

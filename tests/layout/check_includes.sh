@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -rA LAYERS=(
     [stress/app]=7
-    [stress/export]=6
+    [stress/export]=6 [stress/info]=6
     [stress/job]=5 [stress/measure]=5 [stress/fleet]=5
     [stress/workloads]=4 [stress/report]=4 [stress/placement]=4 [faults]=4
     [stress/pool]=3

@@ -1,0 +1,116 @@
+/* Finds out what providers can do. */
+#include <string.h>
+
+#include "fabric/ofi_private.h"
+#include "stress/base/text.h"
+
+static void take_terms(const struct fi_info *offer, struct provider_facts *out)
+{
+    static const struct {
+        int bit;
+        const char *name;
+    } modes[] = {
+        {FI_MR_LOCAL, "local"},         {FI_MR_RAW, "raw"},
+        {FI_MR_VIRT_ADDR, "virt-addr"}, {FI_MR_ALLOCATED, "allocated"},
+        {FI_MR_PROV_KEY, "prov-key"},   {FI_MR_MMU_NOTIFY, "mmu-notify"},
+        {FI_MR_RMA_EVENT, "rma-event"}, {FI_MR_ENDPOINT, "endpoint"},
+        {FI_MR_HMEM, "hmem"},           {FI_MR_COLLECTIVE, "collective"},
+    };
+
+    out->message_bytes = offer->ep_attr->max_msg_size;
+    out->key_bytes = offer->domain_attr->mr_key_size;
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (offer->domain_attr->mr_mode & modes[i].bit)
+            text_join(out->mr_mode, sizeof out->mr_mode, ",", modes[i].name);
+    }
+}
+
+/* Asks as a GPU's worker does, but opens nothing, since that would start the GPU. */
+static bool take_offer(struct fabric_request request, struct pulse *pulse,
+                       struct provider_facts *out, struct error *err)
+{
+    struct ofi ofi = {0};
+
+    request.memory = MEMORY_CUDA;
+    text_copy(ofi.provider, sizeof ofi.provider, request.provider);
+    pulse_enter(pulse, CALL_FABRIC_OPEN);
+
+    const bool offered = ofi_load(&request, &ofi.library, err) == STATUS_OK &&
+                         ofi_choose(&ofi, &request, err) == STATUS_OK;
+    if (offered) {
+        out->device_memory = ofi.base.offers_devices;
+        take_terms(ofi.info, out);
+        ofi.library.freeinfo(ofi.info);
+    }
+    return offered;
+}
+
+void ofi_examine(struct provider_facts *out, uint32_t depth, struct pulse *pulse)
+{
+    struct fabric_request request = {out->name, .ranks = 1, .depth = depth,
+                                     .cache_registrations = true};
+    struct error why = {""};
+
+    out->rma = (provider_named(out->name).software
+                    ? ofi_try(&request, pulse, &why)
+                    : ofi_find_nics(&request, pulse, &out->nics, &why)) == STATUS_OK;
+    request.nic = out->nics.list[0].name;
+    request.atomics = true;
+    out->atomics = out->rma && ofi_try(&request, pulse, &why) == STATUS_OK;
+    request.atomics = out->atomics;
+    if (take_offer(request, pulse, out, &out->note))
+        out->state = out->rma ? PROVIDER_WORKS : PROVIDER_BROKEN;
+    if (out->state != PROVIDER_ABSENT)
+        out->note = out->atomics ? (struct error){""} : why;
+}
+
+/* A stack such as tcp;ofi_rxm counts for the provider at its bottom. NULL if there is no room. */
+static struct provider_facts *entry_for(struct provider_catalog *catalog, const char *stack)
+{
+    char name[PROVIDER_NAME_BYTES] = "";
+
+    text_append(name, sizeof name, "%.*s", (int)strcspn(stack, ";"), stack);
+    for (uint32_t i = 0; i < catalog->count; i++) {
+        if (strcmp(catalog->list[i].name, name) == 0)
+            return &catalog->list[i];
+    }
+    if (catalog->count == MAX_PROVIDERS)
+        return NULL;
+
+    struct provider_facts *const entry = &catalog->list[catalog->count++];
+    *entry = (struct provider_facts){.state = PROVIDER_UNTRIED};
+    text_copy(entry->name, sizeof entry->name, name);
+    return entry;
+}
+
+enum status ofi_list_providers(struct pulse *pulse, struct provider_catalog *out, struct error *err)
+{
+    struct ofi_library library;
+    struct fi_info *offers = NULL;
+
+    pulse_enter(pulse, CALL_FABRIC_OPEN);
+
+    const enum status status = ofi_load(&(struct fabric_request){.provider = ""}, &library, err);
+    if (status != STATUS_OK)
+        return status;
+    if (library.version)
+        text_append(out->version, sizeof out->version, "%u.%u", FI_MAJOR(library.version()),
+                    FI_MINOR(library.version()));
+    if (library.getinfo(OFI_API_VERSION, NULL, NULL, 0, NULL, &offers) != 0)
+        return STATUS_OK;
+    for (const struct fi_info *offer = offers; offer; offer = offer->next) {
+        struct provider_facts *const entry = entry_for(out, offer->fabric_attr->prov_name);
+
+        /* A run takes no other kind of endpoint, and layers only the providers that it knows. */
+        if (!entry || offer->ep_attr->type != FI_EP_RDM ||
+            strcmp(offer->fabric_attr->prov_name, provider_named(entry->name).layers) != 0)
+            continue;
+        entry->rma |= (offer->caps & FI_RMA) != 0;
+        entry->atomics |= (offer->caps & FI_ATOMIC) != 0;
+        entry->device_memory |= (offer->caps & FI_HMEM) != 0;
+        if (entry->message_bytes == 0)
+            take_terms(offer, entry);
+    }
+    library.freeinfo(offers);
+    return STATUS_OK;
+}

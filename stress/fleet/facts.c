@@ -1,0 +1,107 @@
+#include "stress/fleet/facts.h"
+
+#include <stdio.h>
+
+#include "stress/base/text.h"
+#include "stress/base/units.h"
+#include "stress/fleet/fields.h"
+
+#define GET json_object_get
+
+enum form {
+    VALUE,    /* the field `key` of the object */
+    DISTINCT, /* its different values in the list */
+    TALLY,    /* the same, with how often each comes */
+    LENGTH,   /* of the list */
+};
+
+static const struct {
+    const char *name;
+    const char *within; /* in `info`, or else in the node's entry; NULL: the entry itself */
+    const char *key;
+    enum form form;
+    bool only_working;
+} facts[FACT_COUNT] = {
+    [FACT_CPU] = {"CPU", "cpu", "model", VALUE, false},
+    [FACT_MEMORY] = {"memory", NULL, "installed_bytes", VALUE, false},
+    [FACT_THREADS] = {"CPU threads", "cpu", "threads", VALUE, false},
+    [FACT_VECTOR_PATH] = {"vector path", "cpu", "vector_path", VALUE, false},
+    [FACT_CACHES] = {"caches", "caches", "bytes", DISTINCT, false},
+    [FACT_NUMA_NODES] = {"NUMA nodes", "numa", "index", LENGTH, false},
+    [FACT_MEMLOCK] = {"memlock limit", "limits", "memlock_bytes", VALUE, false},
+    [FACT_CLOCK_SOURCE] = {"clock source", "timer", "source", VALUE, false},
+    [FACT_GPUS] = {"working GPUs", "gpus", "model", TALLY, true},
+    [FACT_GPU_RUNTIME] = {"GPU runtime", "gpus", "runtime", DISTINCT, true},
+    [FACT_NIC_PATHS] = {"GPU to NIC", "gpus", "nic_path", DISTINCT, true},
+    [FACT_RDMA_NICS] = {"working RDMA NICs", "nics", "name", LENGTH, true},
+    [FACT_PROVIDERS] = {"working providers", "providers", "name", DISTINCT, true},
+    [FACT_KERNEL] = {"kernel", NULL, "kernel", VALUE, false},
+    [FACT_BIOS] = {"BIOS", "firmware", "bios", VALUE, false},
+    [FACT_LIBFABRIC] = {"libfabric", "info", "libfabric", VALUE, false},
+};
+
+const char *fact_name(enum fact fact)
+{
+    return facts[fact].name;
+}
+
+static struct fact_text value_of(const json_t *object, const char *key)
+{
+    struct fact_text value = {""};
+
+    if (!json_is_number(GET(object, key)))
+        text_copy(value.text, sizeof value.text, text_at(object, key));
+    else if (strstr(key, "bytes"))
+        text_copy(value.text, sizeof value.text, show_size(bytes_at(object, key)).text);
+    else
+        text_append(value.text, sizeof value.text, "%g", amount_at(object, key));
+    return value;
+}
+
+static struct fact_text sum_up(const json_t *list, enum fact fact)
+{
+    json_t *const counts = json_object();
+    struct fact_text sum = {""};
+    size_t length = 0;
+    const char *value;
+    json_t *count;
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *const entry = json_array_get(list, i);
+        const struct fact_text own = value_of(entry, facts[fact].key);
+
+        if (facts[fact].only_working && !text_is(entry, "state", "works") &&
+            !true_at(entry, "works"))
+            continue;
+        length++;
+        if (own.text[0])
+            json_object_set_new_nocheck(
+                counts, own.text, json_integer(json_integer_value(GET(counts, own.text)) + 1));
+    }
+    json_object_foreach(counts, value, count)
+    {
+        text_join(sum.text, sizeof sum.text, ", ", "");
+        if (facts[fact].form == TALLY)
+            text_append(sum.text, sizeof sum.text, "%lld x ", json_integer_value(count));
+        text_append(sum.text, sizeof sum.text, "%s", value);
+    }
+    json_decref(counts);
+    if (facts[fact].form == LENGTH)
+        snprintf(sum.text, sizeof sum.text, "%zu", length);
+    else if (length == 0 && (fact == FACT_GPUS || fact == FACT_PROVIDERS))
+        text_copy(sum.text, sizeof sum.text, "none");
+    return sum;
+}
+
+struct fact_text fact_of(const json_t *node, enum fact fact)
+{
+    const json_t *const info = GET(node, "info");
+    const char *const within = facts[fact].within;
+    const json_t *object = node;
+
+    if (within)
+        object = GET(info, within) ? GET(info, within) : GET(node, within);
+    if (!info || (facts[fact].form != VALUE && !json_is_array(object)))
+        return (struct fact_text){""};
+    return facts[fact].form == VALUE ? value_of(object, facts[fact].key) : sum_up(object, fact);
+}

@@ -1,0 +1,150 @@
+#include "stress/info/inspection.h"
+
+#include <string.h>
+
+#include "stress/base/text.h"
+#include "stress/base/units.h"
+#include "stress/pool/loan.h"
+#include "stress/workloads/put_layout.h"
+
+static const struct gpu_info *find_gpu(const struct selection *selection,
+                                       const struct gpu_info *gpu)
+{
+    for (uint32_t i = 0; i < selection->gpu_count; i++) {
+        if (selection->gpus[i].vendor == gpu->vendor && selection->gpus[i].ordinal == gpu->ordinal)
+            return &selection->gpus[i];
+    }
+    return NULL;
+}
+
+static void add_gpu(struct inspection *inspection, const struct inspected_gpu *entry)
+{
+    struct chassis *const chassis = &inspection->chassis;
+
+    if (chassis->gpu_count == MAX_NODE_GPUS)
+        return;
+    chassis->gpus[chassis->gpu_count].numa = -1;
+    text_copy(chassis->gpus[chassis->gpu_count].pci, PCI_ADDRESS_BYTES, entry->gpu.pci);
+    inspection->gpus[chassis->gpu_count++] = *entry;
+}
+
+static void add_card(struct inspection *inspection, const struct census_gpu *card,
+                     const struct selection *chosen)
+{
+    struct inspected_gpu entry = {GPU_LEFT_OUT, .gpu.vendor = vendor_of(card)};
+
+    for (uint32_t i = 0; i < inspection->chassis.gpu_count; i++) {
+        if (strcmp(inspection->chassis.gpus[i].pci, card->pci) == 0)
+            return;
+    }
+    for (uint32_t i = 0; i < chosen->overlooked_count; i++) {
+        if (chosen->overlooked[i] == card)
+            entry.state = GPU_MISSING;
+    }
+    text_copy(entry.gpu.pci, sizeof entry.gpu.pci, card->pci);
+    add_gpu(inspection, &entry);
+}
+
+void inspection_list_gpus(struct inspection *inspection, const struct inventory *inventory,
+                          const struct selection *chosen, const struct selection *started)
+{
+    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDORS; vendor++) {
+        const struct gpu_list *const offered = &inventory->vendors[vendor].offered;
+
+        for (const struct gpu_info *gpu = offered->gpus; gpu < offered->gpus + offered->count;
+             gpu++) {
+            const struct gpu_info *const working = find_gpu(started, gpu);
+            const enum gpu_state otherwise = find_gpu(chosen, gpu) ? GPU_BROKEN : GPU_LEFT_OUT;
+
+            add_gpu(inspection, &(struct inspected_gpu){working ? GPU_WORKS : otherwise, true,
+                                                        working ? *working : *gpu});
+        }
+    }
+    for (uint32_t i = 0; i < inventory->census.gpu_count; i++)
+        add_card(inspection, &inventory->census.gpus[i], chosen);
+    inspection->rdma_cards = inventory->census.nics;
+}
+
+const struct provider_facts *inspection_hardware(const struct inspection *inspection,
+                                                 const char *named)
+{
+    for (uint32_t i = 0; i < inspection->providers.count; i++) {
+        const struct provider_facts *const provider = &inspection->providers.list[i];
+
+        if (provider->state == PROVIDER_WORKS && !provider_named(provider->name).software &&
+            (!named[0] || strcmp(named, provider->name) == 0))
+            return provider;
+    }
+    return NULL;
+}
+
+/* A node has most hardware providers absent, and a run takes tcp where shm has no room. */
+static void judge_provider(const struct provider_facts *provider, const struct wishes *wishes,
+                           struct report *report)
+{
+    const struct provider kind = provider_named(provider->name);
+    const bool named = strcmp(wishes->provider, provider->name) == 0;
+    const bool needed = named || (!wishes->provider[0] && !kind.shared_memory);
+    struct notes *const notes = needed ? &report->gaps : &report->remarks;
+
+    if (provider->note.text[0] && (named || kind.software || provider->state != PROVIDER_ABSENT))
+        notes_add(notes, "%s", provider->note.text);
+    if (provider->state == PROVIDER_WORKS && provider->nics.unusable[0])
+        notes_add(notes, "a NIC is up, but does not work: %s", provider->nics.unusable);
+}
+
+static void judge_network(const struct inspection *inspection, const struct wishes *wishes,
+                          struct report *report)
+{
+    const struct provider_facts *const hardware = inspection_hardware(inspection, wishes->provider);
+    const struct chassis *const chassis = &inspection->chassis;
+    bool direct = false;
+    char idle[256] = "";
+
+    for (uint32_t i = 0; i < inspection->providers.count; i++) {
+        const struct provider_facts *const provider = &inspection->providers.list[i];
+
+        judge_provider(provider, wishes, report);
+        direct |= provider->state == PROVIDER_WORKS && provider->device_memory &&
+                  (!wishes->provider[0] || strcmp(wishes->provider, provider->name) == 0);
+    }
+    for (uint32_t i = 0; i < chassis->nic_count; i++) {
+        if (chassis->nics[i].rdma && !chassis->nics[i].works)
+            text_join(idle, sizeof idle, ", ", chassis->nics[i].nic.name);
+    }
+    if (!hardware && wishes->rdma)
+        notes_add(&report->gaps, "--require=rdma: no hardware provider works");
+    else if (!hardware && !wishes->provider[0] && (idle[0] || inspection->rdma_cards > 0))
+        notes_add(&report->gaps,
+                  "it has an RDMA NIC, but no hardware provider works, so a job would "
+                  "run over tcp, which --provider=tcp would accept");
+    else if (hardware && idle[0])
+        notes_add(&report->remarks, "provider %s cannot use %s; a link may be down", hardware->name,
+                  idle);
+    if (wishes->direct && !direct)
+        notes_add(&report->gaps, "--require=direct: no provider that works offers GPU memory");
+}
+
+void inspection_judge(const struct inspection *inspection, const struct wishes *wishes,
+                      struct report *report)
+{
+    static const char *const slow_sources[] = {"hpet", "acpi_pm", "jiffies", "refined-jiffies"};
+    const struct limits *const limits = &inspection->limits;
+
+    if (inspection->no_libfabric.text[0])
+        notes_add(&report->gaps, "%s", inspection->no_libfabric.text);
+    else
+        judge_network(inspection, wishes, report);
+    if (limits->page_bytes && loan_longest_pinned(limits->memlock_bytes, limits->page_bytes) <
+                                  put_span(limits->page_bytes, limits->page_bytes))
+        notes_add(&report->gaps,
+                  "the memlock limit of %s is too low for puts; raise it with `ulimit -l`",
+                  show_size(limits->memlock_bytes).text);
+    for (size_t i = 0; i < COUNT_OF(slow_sources); i++) {
+        if (strcmp(inspection->timer.source, slow_sources[i]) == 0)
+            notes_add(&report->remarks,
+                      "the clock source is %s, which is slow or coarse; the kernel may have found "
+                      "the CPU's counter unstable",
+                      slow_sources[i]);
+    }
+}
