@@ -3,16 +3,11 @@
 #define PGSTRESS_APP_COMMANDS_H
 
 #include "stress/app/options.h"
-#include "stress/app/watch.h"
 #include "stress/report/verdict.h"
 
 typedef enum status command_function(const struct options *options, enum verdict *verdict,
                                      struct error *err);
 
 command_function info_command, measure_command, report_command;
-
-/* What the supervisor does for `info`, in place of a burn-in: fills in `report->info`, and notes
- * what is wrong. */
-void info_gather(const struct options *options, struct watch *watch, struct report *report);
 
 #endif

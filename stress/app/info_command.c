@@ -1,8 +1,15 @@
+/* `pgstress info`: a run that inspects its node, and starts no worker. */
 #include "stress/app/commands.h"
+#include "stress/app/supervisor.h"
+#include "stress/info/tables.h"
+
+static enum status print_outcome(const struct options *options, const struct outcome *outcome,
+                                 struct error *err)
+{
+    return print_info(outcome->out, outcome->document, !options->quiet, err);
+}
 
 enum status info_command(const struct options *options, enum verdict *verdict, struct error *err)
 {
-    (void)options;
-    *verdict = VERDICT_INCOMPLETE;
-    return FAIL(err, STATUS_USAGE, "this build has no `pgstress info`");
+    return supervise_and_print(options, print_outcome, verdict, err);
 }

@@ -115,37 +115,22 @@ static enum status adjust(struct options *options, struct error *err)
     return status;
 }
 
-static enum status conclude(const struct options *options, const struct outcome *outcome,
-                            enum verdict *verdict, struct error *err)
+static enum status print_outcome(const struct options *options, const struct outcome *outcome,
+                                 struct error *err)
 {
-    enum status status = STATUS_OK;
-
-    *verdict = outcome->verdict;
-    if (outcome->document && !(options->dry_run && *verdict == VERDICT_PASS))
-        status = print_measurements(outcome->out, outcome->document, err);
-    if (status == STATUS_OK && outcome->own_error.text[0])
-        status = FAIL(err, STATUS_INTERNAL, "%s", outcome->own_error.text);
-    /* Nothing turns a fail into anything else. */
-    return *verdict == VERDICT_FAIL ? STATUS_OK : status;
+    if (options->dry_run && outcome->verdict == VERDICT_PASS)
+        return STATUS_OK;
+    return print_measurements(outcome->out, outcome->document, err);
 }
 
 enum status measure_command(const struct options *options, enum verdict *verdict, struct error *err)
 {
     struct options adjusted = *options;
-    enum status status = adjust(&adjusted, err);
+    const enum status status = adjust(&adjusted, err);
 
     if (status != STATUS_OK)
         return status;
-
-    struct outcome *const outcome = calloc(1, sizeof *outcome);
-    if (!outcome)
-        return FAIL_NO_HEAP(err);
     if (!options->quiet && !options->dry_run && isatty(STDERR_FILENO))
         print_line(stderr, "pgstress: measuring; keep the machine quiet");
-    status = supervise(&adjusted, outcome, err);
-    if (status == STATUS_OK)
-        status = conclude(&adjusted, outcome, verdict, err);
-    outcome_release(outcome);
-    free(outcome);
-    return status;
+    return supervise_and_print(&adjusted, print_outcome, verdict, err);
 }

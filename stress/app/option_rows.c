@@ -64,7 +64,7 @@ const struct option_row option_rows[] = {
     {"provider", "NAME", "libfabric provider: shm, tcp, verbs, efa, cxi [the best found]", ON_NODE,
      .read = read_provider, .choices = "auto shm tcp verbs efa cxi"},
     {"interface", "LIST", "NICs to use, as in mlx5_0,mlx5_1, or eth0 for tcp [all that are active]",
-     ON_NODE, .read = read_interface},
+     RUNS, .read = read_interface},
     {"put-size", "SIZE", "bytes in a put [mixed]", RUNS, .read = read_put_size},
     {"window", "N", "puts, and atomics, that a worker has in flight [32]", RUNS,
      .read = read_window},

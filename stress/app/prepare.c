@@ -10,7 +10,6 @@
 #include "stress/app/orders.h"
 #include "stress/app/restate.h"
 #include "stress/app/share.h"
-#include "stress/app/survey.h"
 #include "stress/base/text.h"
 #include "stress/base/units.h"
 #include "stress/pool/loan.h"
@@ -24,7 +23,6 @@
 struct groundwork {
     struct survey survey;
     struct plan plan;
-    struct offer offer;
     struct place places[MAX_WORKERS];
 };
 
@@ -197,21 +195,28 @@ static void note_choices(const struct options *options, const struct groundwork 
     restate_options(&chosen, report);
 }
 
-static enum status make_offer(const struct options *options, struct job_state *job,
-                              struct watch *watch, struct groundwork *work, struct report *report,
-                              struct error *err)
+enum status prepare_survey(const struct options *options, struct job_state *job,
+                           struct watch *watch, struct limits *limits, struct survey *survey,
+                           struct report *report, struct error *err)
 {
-    struct survey *const survey = &work->survey;
-    enum status status = STATUS_OK;
+    struct offer offer = {0};
 
-    if (workloads_need_fabric(options_workloads(options)))
+    limits_raise_soft();
+
+    enum status status = limits_read("", limits, err);
+    if (status == STATUS_OK)
+        note_limits(limits, report);
+    if (status == STATUS_OK && workloads_need_fabric(options_workloads(options)))
         status = network_ask(options, job, &survey->network, err);
     if (status == STATUS_OK)
         status = survey_node(options, watch, survey, report, err);
     report->bus_readable = survey->inventory.census.readable;
-    network_describe(&survey->network, &work->offer.network);
-    share_offer_gpus(&survey->selection, &work->offer);
-    return muster_step(job, watch, STEP_OFFER, &work->offer, sizeof work->offer, status, err);
+    network_describe(&survey->network, &offer.network);
+    share_offer_gpus(&survey->selection, &offer);
+    status = muster_step(job, watch, STEP_OFFER, &offer, sizeof offer, status, err);
+    if (status == STATUS_OK)
+        share_out_gpus(job, &survey->selection);
+    return status;
 }
 
 static enum status take_seats(const struct options *options, struct job_state *job,
@@ -223,7 +228,6 @@ static enum status take_seats(const struct options *options, struct job_state *j
 
     if (workloads_need_fabric(options_workloads(options)))
         network_choose(options, job, survey->inventory.census.nics, &survey->network, report);
-    share_out_gpus(job, &survey->selection);
 
     enum status status = survey_start_gpus(options, watch, &survey->selection, report, err);
     if (status == STATUS_OK)
@@ -256,14 +260,10 @@ enum status prepare_orders(const struct options *options, struct job_state *job,
 {
     struct groundwork *const work = calloc(1, sizeof *work);
     struct limits limits;
+    enum status status =
+        work ? prepare_survey(options, job, watch, &limits, &work->survey, report, err)
+             : FAIL_NO_HEAP(err);
 
-    limits_raise_soft();
-
-    enum status status = work ? limits_read("", &limits, err) : FAIL_NO_HEAP(err);
-    if (status == STATUS_OK) {
-        note_limits(&limits, report);
-        status = make_offer(options, job, watch, work, report, err);
-    }
     if (status == STATUS_OK)
         status = take_seats(options, job, watch, &limits, work, report, err);
     if (status == STATUS_OK) {

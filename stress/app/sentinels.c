@@ -5,6 +5,7 @@
 
 #include "devices/health/monitor.h"
 #include "stress/app/signals.h"
+#include "stress/app/survey.h"
 #include "stress/base/clock.h"
 #include "stress/base/text.h"
 #include "stress/report/verdict.h"
@@ -287,6 +288,23 @@ enum status sentinels_visit(const struct gpu_info *gpu, const struct part *part,
 
     if (status == STATUS_OK && part->pci[0])
         status = post_sentinel(&sentinels, gpu, part, err);
+    sentinels_finish(&sentinels);
+    return status;
+}
+
+enum status sentinels_read_once(const struct selection *selection, uint64_t timeout_ms,
+                                struct report *report, struct watch *watch, struct error *err)
+{
+    struct sentinels sentinels = {report, watch, .timeout_ms = timeout_ms};
+    enum status status = make_room(&sentinels, selection->gpu_count + 1, err);
+
+    if (status == STATUS_OK)
+        status = post_sentinel(&sentinels, NULL, &(struct part){.numa = -1}, err);
+    for (uint32_t i = 0; i < selection->gpu_count && status == STATUS_OK; i++) {
+        const struct part part = part_of_gpu(&selection->gpus[i]);
+
+        status = post_sentinel(&sentinels, &selection->gpus[i], &part, err);
+    }
     sentinels_finish(&sentinels);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "stress/app/errand.h"
 #include "stress/app/protocol.h"
+#include "stress/placement/selection.h"
 
 struct sentinel;
 
@@ -32,5 +33,9 @@ void sentinels_finish(struct sentinels *sentinels);
 /* Reads a GPU that gets no worker, so that its finding has a serial number and perhaps a cause. */
 enum status sentinels_visit(const struct gpu_info *gpu, const struct part *part,
                             struct report *report, struct watch *watch, struct error *err);
+
+/* Reads the host and these GPUs, at rest. */
+enum status sentinels_read_once(const struct selection *selection, uint64_t timeout_ms,
+                                struct report *report, struct watch *watch, struct error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "stress/app/inspect.h"
 #include "stress/app/ledger.h"
 #include "stress/app/liaison.h"
 #include "stress/app/muster.h"
@@ -243,9 +244,12 @@ static void conclude(struct run *run)
 
 static enum status conduct(struct run *run, struct error *err)
 {
+    const bool inspects = run->options->command == COMMAND_INFO;
     enum status status = join_job(run, err);
 
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && inspects)
+        status = inspect_node(run->options, run->job, &run->watch, run->report, err);
+    else if (status == STATUS_OK)
         status =
             prepare_orders(run->options, run->job, &run->watch, run->report, &run->orders, err);
     if (status == STATUS_USAGE || !run->report->links)
@@ -255,7 +259,7 @@ static enum status conduct(struct run *run, struct error *err)
         give_up(run, status, err);
     } else if (run->options->dry_run) {
         print_plan(run->outcome->out, run->report);
-    } else {
+    } else if (!inspects) {
         if (!run->options->quiet)
             print_plan(stderr, run->report);
         save(run);
@@ -296,4 +300,24 @@ void outcome_release(struct outcome *outcome)
     json_decref(outcome->document);
     report_release(&outcome->report);
     memset(outcome, 0, sizeof *outcome);
+}
+
+enum status supervise_and_print(const struct options *options, outcome_printer *print,
+                                enum verdict *verdict, struct error *err)
+{
+    struct outcome *const outcome = calloc(1, sizeof *outcome);
+
+    if (!outcome)
+        return FAIL_NO_HEAP(err);
+
+    enum status status = supervise(options, outcome, err);
+    *verdict = outcome->verdict;
+    if (status == STATUS_OK && outcome->document)
+        status = print(options, outcome, err);
+    if (status == STATUS_OK && outcome->own_error.text[0])
+        status = FAIL(err, STATUS_INTERNAL, "%s", outcome->own_error.text);
+    outcome_release(outcome);
+    free(outcome);
+    /* Nothing turns a fail into anything else. */
+    return *verdict == VERDICT_FAIL ? STATUS_OK : status;
 }

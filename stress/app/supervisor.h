@@ -25,4 +25,11 @@ enum status supervise(const struct options *options, struct outcome *outcome, st
 /* In either case, and only once the summary is printed: the job's other tasks wait for that. */
 void outcome_release(struct outcome *outcome);
 
+typedef enum status outcome_printer(const struct options *options, const struct outcome *outcome,
+                                    struct error *err);
+
+/* All of the above for a subcommand. `print` is called if this task has the document. */
+enum status supervise_and_print(const struct options *options, outcome_printer *print,
+                                enum verdict *verdict, struct error *err);
+
 #endif

@@ -52,7 +52,7 @@ static void take_network(struct errand *errand, struct network *network, struct 
         network->hardware.why_none = network->software.why_none = why;
 }
 
-static uint64_t start_timeout_ms(const struct options *options)
+uint64_t survey_timeout_ms(const struct options *options)
 {
     return max_u64(options->hang_timeout_ms, STARTUP_MS);
 }
@@ -119,11 +119,11 @@ static enum status take_inventory(const struct options *options, struct watch *w
     }
     census_take("", &survey->inventory.census);
     if (status == STATUS_OK)
-        errands_wait(errands, COUNT_OF(errands), watch, start_timeout_ms(options));
+        errands_wait(errands, COUNT_OF(errands), watch, survey_timeout_ms(options));
     if (status == STATUS_OK && provider->page)
         take_network(provider, &survey->network, report);
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDORS && status == STATUS_OK; vendor++) {
-        status = list_past_trouble(&errands[vendor], watch, start_timeout_ms(options), err);
+        status = list_past_trouble(&errands[vendor], watch, survey_timeout_ms(options), err);
         if (status == STATUS_OK && errands[vendor].page)
             take_vendor(&errands[vendor], vendor, &survey->inventory, report);
     }
@@ -143,7 +143,7 @@ enum status survey_start_gpus(const struct options *options, struct watch *watch
         status = errand_start(&errands[i], probe_gpu, &selection->gpus[i],
                               sizeof selection->gpus[i], err);
     if (status == STATUS_OK)
-        errands_wait(errands, count, watch, start_timeout_ms(options));
+        errands_wait(errands, count, watch, survey_timeout_ms(options));
     selection->gpu_count = 0;
     for (uint32_t i = 0; i < count && status == STATUS_OK; i++) {
         const struct part part = part_of_gpu(&selection->gpus[i]);

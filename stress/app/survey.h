@@ -20,6 +20,9 @@ enum status survey_start_gpus(const struct options *options, struct watch *watch
                               struct selection *selection, struct report *report,
                               struct error *err);
 
+/* How long one errand may take. */
+uint64_t survey_timeout_ms(const struct options *options);
+
 struct part part_of_gpu(const struct gpu_info *gpu);
 
 #endif

@@ -82,8 +82,8 @@ static const struct section sections[] = {
      "providers",
      {COLUMN("provider", "name"), COLUMN("state", "state"), COLUMN("RMA", "rma"),
       COLUMN("atomics", "atomics"), COLUMN("GPU memory", "device_memory"),
-      COLUMN("largest", "message_bytes"), COLUMN("key", "key_bytes"), COLUMN("mr_mode", "mr_mode"),
-      COLUMN("NICs", "nics")}},
+      COLUMN("largest", "message_bytes"), COLUMN("key", "key_bytes"), COLUMN("NICs", "nics"),
+      COLUMN("mr_mode", "mr_mode")}},
 };
 
 static bool ends_with(const char *text, const char *end)
@@ -243,7 +243,7 @@ static void print_health(FILE *out, const json_t *health)
     }
 }
 
-static void print_verdict(FILE *out, const json_t *document)
+static void print_findings(FILE *out, const json_t *document)
 {
     const json_t *const findings = GET(document, "findings");
 
@@ -253,11 +253,6 @@ static void print_verdict(FILE *out, const json_t *document)
         print_line(out, "%s: %s: %s", text_at(finding, "kind"), text_at(finding, "blamed_part"),
                    text_at(finding, "detail"));
     }
-    print_line(out, "%s: %s",
-               text_is(document, "verdict", "pass")   ? "PASS"
-               : text_is(document, "verdict", "fail") ? "FAIL"
-                                                      : "INCOMPLETE",
-               text_at(document, "reason"));
 }
 
 enum status print_info(FILE *out, const json_t *document, bool tables, struct error *err)
@@ -272,6 +267,8 @@ enum status print_info(FILE *out, const json_t *document, bool tables, struct er
     print_notes(out, nodes, "remarks", "note");
     print_health(out, GET(document, "health"));
     print_notes(out, nodes, "gaps", "wrong");
-    print_verdict(out, document);
+    print_findings(out, document);
+    print_verdict(out, text_at(document, "verdict"), text_at(document, "reason"),
+                  "this was not a burn-in");
     return status;
 }

@@ -175,6 +175,26 @@ static void add_health(const struct merger *merger, const json_t *health, bool n
     }
 }
 
+/* Each task of a node starts its share of the GPUs, and takes the rest to be left out. */
+static void add_inspected_gpus(json_t *known, const json_t *more)
+{
+    for (size_t i = 0; i < json_array_size(more); i++) {
+        json_t *const gpu = json_array_get(more, i);
+        const char *const state = json_string_value(GET(gpu, "state"));
+        size_t at = 0;
+
+        if (!state || strcmp(state, "left out") == 0)
+            continue;
+        for (const json_t *old; (old = json_array_get(known, at)); at++) {
+            if (json_equal(GET(old, "pci"), GET(gpu, "pci")) &&
+                (json_equal(GET(old, "uuid"), GET(gpu, "uuid")) || json_is_null(GET(old, "uuid"))))
+                break;
+        }
+        json_array_remove(known, at);
+        json_array_insert(known, at, gpu);
+    }
+}
+
 static void add_node(const struct merger *merger, const json_t *entry, const char *name)
 {
     static const char *const lists[] = {"gaps", "remarks"};
@@ -186,6 +206,7 @@ static void add_node(const struct merger *merger, const json_t *entry, const cha
         if (!json_equal(GET(known, lists[i]), GET(entry, lists[i])))
             extend_up_to(GET(known, lists[i]), GET(entry, lists[i]), MAX_NOTES);
     }
+    add_inspected_gpus(GET(GET(known, "info"), "gpus"), GET(GET(entry, "info"), "gpus"));
     json_object_update(GET(known, "drivers"), GET(entry, "drivers"));
     json_object_update(GET(known, "firmware"), GET(entry, "firmware"));
 }

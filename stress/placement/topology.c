@@ -311,11 +311,7 @@ enum status topology_place(const struct plan_request *request, struct plan *plan
     enum status status = machine_open(&machine, request->gpu_count > 0 || request->nics, err);
 
     if (status == STATUS_OK) {
-        hwloc_obj_t package = hwloc_get_obj_by_type(machine.topology, HWLOC_OBJ_PACKAGE, 0);
-        const char *const model = package ? hwloc_obj_get_info_by_name(package, "CPUModel") : NULL;
-
-        text_copy(plan->cpu, sizeof plan->cpu, model ? model : "");
-        text_trim(plan->cpu);
+        text_copy(plan->cpu, sizeof plan->cpu, topology_name_cpu(machine.topology).model);
         find_resources(&machine, &plan->limits);
         status = place_all(&machine, request, plan, err);
     }

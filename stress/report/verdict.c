@@ -261,7 +261,9 @@ struct judgment verdict_of(const struct report *report)
         return judgment;
     }
     judgment.verdict = find_gap(report, reason) ? VERDICT_INCOMPLETE : VERDICT_PASS;
-    if (judgment.verdict == VERDICT_PASS)
+    if (judgment.verdict == VERDICT_PASS && report->info)
+        SAY(reason, "nothing wrong was seen");
+    else if (judgment.verdict == VERDICT_PASS)
         SAY(reason, "no errors in %s", show_duration(report->duration_ms).text);
     return judgment;
 }
