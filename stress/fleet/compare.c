@@ -130,9 +130,10 @@ static struct spread spread_over(const struct comparison *comparison, const stru
 /* Of a place, as the document has it. Too few have no spread to go by. */
 static struct spread spread_in(const json_t *place)
 {
-    return (struct spread){
-        amount_at(place, "median") > 0, .median = amount_at(place, "median"),
-        .deviation = amount_at(place, "count") >= MIN_PEERS ? amount_at(place, "spread") : 0};
+    const double count = amount_at(place, "median") > 0 ? amount_at(place, "count") : 0;
+
+    return (struct spread){(size_t)fmin(count, MANY_PEERS), .median = amount_at(place, "median"),
+                           .deviation = count >= MIN_PEERS ? amount_at(place, "spread") : 0};
 }
 
 static json_t *spread_json(const struct spread *spread, double limit)
@@ -165,7 +166,7 @@ static json_t *judge_place(const struct comparison *comparison, const struct ent
     const struct spread earlier = spread_in(
         json_object_get(json_object_get(comparison->baseline, "devices"), entries->sample->device));
     const struct spread *peers = NULL;
-    struct scale scale = entries->sample->scale;
+    const struct scale scale = entries->sample->scale;
     size_t nodes = 0;
     bool twins = true;
 

@@ -13,8 +13,8 @@ static const struct {
     const char *name;
     struct scale scale;
 } figures[LINK_FIGURE_COUNT] = {
-    [LINK_RATE] = {"link rate", {UNIT_BYTES, 50}},
-    [LINK_LATENCY] = {"link latency", {UNIT_MICROSECONDS, 75}},
+    [LINK_RATE] = {"link rate", {UNIT_BYTES, 50, 75}},
+    [LINK_LATENCY] = {"link latency", {UNIT_MICROSECONDS, 75, 85}},
 };
 
 /* One figure of the links within one group. */

@@ -9,22 +9,30 @@
 #define KEY_BYTES 1024
 #define MAX_DEVICES 256
 #define MAX_OPTIONS 64
-#define MEASURE_FLOOR_PERCENT 40
-
-/* A short run is at the mercy of its seed and of whatever else the node does in that moment. */
 #define SHORT_RUN_SECONDS 30
-#define SHORT_RUN_PERCENT 15
 
-/* Only a sweep goes at the hardware's own steady pace. */
+/* Only a sweep goes at the hardware's own steady pace. A short run is also at the mercy of its
+ * seed, and of whatever else the node does in that moment. */
 static const struct {
     const char *name;
     struct scale scale;
+    struct scale short_scale;
 } workloads[WORKLOAD_COUNT] = {
-    [WORKLOAD_ALLOC] = {"alloc", {UNIT_BYTES, 30}},
-    [WORKLOAD_MEMORY] = {"memory", {UNIT_BYTES, 10}},
-    [WORKLOAD_PUTS] = {"puts", {UNIT_BYTES, 20}},
-    [WORKLOAD_ATOMICS] = {"atomics", {UNIT_OPS, 20}},
-    [WORKLOAD_COPIES] = {"copies", {UNIT_BYTES, 20}},
+    [WORKLOAD_ALLOC] = {"alloc", {UNIT_BYTES, 30, 40}, {UNIT_BYTES, 45, 75}},
+    [WORKLOAD_MEMORY] = {"memory", {UNIT_BYTES, 10, 15}, {UNIT_BYTES, 20, 30}},
+    [WORKLOAD_PUTS] = {"puts", {UNIT_BYTES, 20, 30}, {UNIT_BYTES, 45, 75}},
+    [WORKLOAD_ATOMICS] = {"atomics", {UNIT_OPS, 20, 30}, {UNIT_OPS, 45, 75}},
+    [WORKLOAD_COPIES] = {"copies", {UNIT_BYTES, 20, 30}, {UNIT_BYTES, 45, 75}},
+};
+
+/* Each is a moment's work, and a node has hundreds. */
+static const struct {
+    const char *key;
+    struct scale scale;
+} figures[] = {
+    {"bytes_per_second", {UNIT_BYTES, 45, 60}},
+    {"per_second", {UNIT_OPS, 45, 60}},
+    {"median_us", {UNIT_MICROSECONDS, 45, 60}},
 };
 
 /* They leave the speed alone, or the workers say better what came of them. */
@@ -174,7 +182,8 @@ static bool gpus_are_twins(const struct device *devices, size_t count)
 static void add_rate(struct digest *digest, struct texts *texts, const json_t *worker,
                      enum workload_id id, double rate, bool twins)
 {
-    struct scale scale = workloads[id].scale;
+    const struct scale scale =
+        digest->seconds < SHORT_RUN_SECONDS ? workloads[id].short_scale : workloads[id].scale;
     char metric[32] = "";
 
     if (rate <= 0)
@@ -182,8 +191,6 @@ static void add_rate(struct digest *digest, struct texts *texts, const json_t *w
     if (worker)
         text_copy(metric, sizeof metric, is_gpu(worker) ? "gpu " : "host ");
     text_append(metric, sizeof metric, "%s", workloads[id].name);
-    if (digest->seconds < SHORT_RUN_SECONDS)
-        scale.floor_percent += SHORT_RUN_PERCENT;
     digest->samples[digest->sample_count++] =
         (struct sample){texts_keep(texts, metric),
                         texts_keep(texts, text_at(worker, "device")),
@@ -218,20 +225,16 @@ static void read_workloads(struct digest *digest, struct texts *texts, const jso
 
 static void read_measurements(struct digest *digest, struct texts *texts, const json_t *rows)
 {
-    static const char *const figures[] = {[UNIT_BYTES] = "bytes_per_second",
-                                          [UNIT_OPS] = "per_second",
-                                          [UNIT_MICROSECONDS] = "median_us"};
-
     digest->samples = texts_allocate(texts, json_array_size(rows), sizeof *digest->samples);
     for (size_t i = 0; i < json_array_size(rows) && digest->samples; i++) {
         const json_t *const row = json_array_get(rows, i);
         const double bytes = fmin(amount_at(row, "bytes"), 1e18);
         char metric[256] = "";
-        uint8_t unit = 0;
+        size_t kind = 0;
 
-        while (unit < COUNT_OF(figures) && amount_at(row, figures[unit]) == 0)
-            unit++;
-        if (unit == COUNT_OF(figures) || *text_at(row, "skipped") || true_at(row, "skipped"))
+        while (kind < COUNT_OF(figures) && amount_at(row, figures[kind].key) == 0)
+            kind++;
+        if (kind == COUNT_OF(figures) || *text_at(row, "skipped") || true_at(row, "skipped"))
             continue;
         text_append(metric, sizeof metric, "%s %s", is_gpu(row) ? "gpu" : "host",
                     text_at(row, "name"));
@@ -239,10 +242,10 @@ static void read_measurements(struct digest *digest, struct texts *texts, const 
             text_append(metric, sizeof metric, ", %s", text_at(row, "label"));
         if (bytes > 0)
             text_append(metric, sizeof metric, ", %s", show_exact_size((uint64_t)bytes).text);
-        digest->samples[digest->sample_count++] = (struct sample){
-            texts_keep(texts, metric),     texts_keep(texts, text_at(row, "device")),
-            texts_keep(texts, ""),         amount_at(row, figures[unit]),
-            {unit, MEASURE_FLOOR_PERCENT}, false};
+        digest->samples[digest->sample_count++] =
+            (struct sample){texts_keep(texts, metric), texts_keep(texts, text_at(row, "device")),
+                            texts_keep(texts, ""),     amount_at(row, figures[kind].key),
+                            figures[kind].scale,       false};
     }
 }
 

@@ -45,9 +45,11 @@ double slow_limit(const struct spread *spread, struct scale scale)
     if (spread->count == 0)
         return 0;
 
+    const double floor_percent =
+        spread->count < MANY_PEERS ? scale.few_floor_percent : scale.floor_percent;
     /* Noise multiplies, so it is taken as a ratio: then a noisy fleet still has a limit. */
-    const double speed = fmin(1 - scale.floor_percent / 100.0,
-                              exp(-SIGMAS * fmin(1, spread->deviation / spread->median)));
+    const double speed =
+        fmin(1 - floor_percent / 100, exp(-SIGMAS * fmin(1, spread->deviation / spread->median)));
     return scale.unit == UNIT_MICROSECONDS ? spread->median / speed : spread->median * speed;
 }
 

@@ -9,7 +9,8 @@
 #include "stress/base/units.h"
 
 enum {
-    MIN_PEERS = 3 /* fewer have no majority */
+    MIN_PEERS = 3,  /* fewer have no majority */
+    MANY_PEERS = 8, /* fewer may agree by chance, and so understate their noise */
 };
 
 enum unit {
@@ -20,7 +21,8 @@ enum unit {
 
 struct scale {
     uint8_t unit;
-    uint8_t floor_percent; /* a smaller loss of speed is never slow */
+    uint8_t floor_percent;     /* a smaller loss of speed is never slow */
+    uint8_t few_floor_percent; /* the same, short of MANY_PEERS */
 };
 
 struct spread {
