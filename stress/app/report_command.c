@@ -30,10 +30,6 @@ static enum status check_options(const struct options *options, struct error *er
         return FAIL(err, STATUS_USAGE, "report: name the reports' files, or their folder");
     if (options->list_failed && options->list_not_passed)
         return FAIL(err, STATUS_USAGE, "report: --failed and --not-passed exclude each other");
-    if (options->ocp || options->prometheus)
-        return FAIL(err, STATUS_USAGE,
-                    "report: --%s follows a run; `report` writes --json and --html",
-                    options->ocp ? "ocp" : "prometheus");
     return STATUS_OK;
 }
 

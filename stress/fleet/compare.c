@@ -215,7 +215,10 @@ static json_t *judge_metric(const struct comparison *comparison, const struct en
             loosest = limit;
         PUT(places, entries[first].sample->device, place);
     }
-    json_object_update_new(metric, spread_json(&all, loosest));
+
+    json_t *const spread = spread_json(&all, loosest);
+    json_object_update(metric, spread);
+    json_decref(spread);
     PUT(metric, "baseline", amount_json(amount_at(comparison->baseline, "median")));
     PUT(metric, "devices", places);
     return metric;

@@ -22,10 +22,12 @@ const char *texts_keep(struct texts *texts, const char *text)
         text_copy(cut, length + 1, text);
         text = cut;
     }
-    if (!json_object_get(texts->set, text))
-        json_object_set_new_nocheck(texts->set, text, json_null());
 
-    const char *const kept = json_object_iter_key(json_object_iter_at(texts->set, text));
+    void *place = json_object_iter_at(texts->set, text);
+    if (!place && json_object_set_new_nocheck(texts->set, text, json_null()) == 0)
+        place = json_object_iter_at(texts->set, text);
+
+    const char *const kept = json_object_iter_key(place);
     texts->starved |= !kept;
     return kept ? kept : "";
 }

@@ -186,11 +186,11 @@ static bool is_plainly_no_report(const char *path)
     return other;
 }
 
-static json_t *load(const char *path, bool with_series, struct error *cause)
+static json_t *load(const char *path, enum sifting purpose, struct error *cause)
 {
     size_t length = 0;
     char *const text = read_text(path, MAX_REPORT_MIB * MIB, true, &length, cause);
-    json_t *const report = text ? sift_report(text, length, with_series, cause) : NULL;
+    json_t *const report = text ? sift_report(text, length, purpose, cause) : NULL;
 
     free(text);
     return report;
@@ -209,7 +209,7 @@ static enum status read_input(struct reader *reader, const struct input *input, 
 {
     const bool other = input->doubted && is_plainly_no_report(input->path);
     struct error cause = {""};
-    json_t *const report = other ? NULL : load(input->path, false, &cause);
+    json_t *const report = other ? NULL : load(input->path, SIFT_JUDGING, &cause);
     const bool document =
         json_object_get(report, "fleet_format") && json_object_get(report, "rows");
     enum status status = STATUS_OK;
@@ -317,7 +317,7 @@ void fleet_read_series(json_t *document)
             continue;
         PUT(done, path, json_null());
 
-        json_t *const report = load(path, true, &cause);
+        json_t *const report = load(path, SIFT_SERIES, &cause);
         fleet_attach_series(document, report, &room_bytes);
         json_decref(report);
     }

@@ -73,11 +73,12 @@ static json_t *sort_out(struct texts *texts, const json_t *report, const char *l
     const json_t *const entries = json_object_get(report, list);
     const json_t *const nodes = json_object_get(report, "nodes");
     json_t *const by_node = json_object();
+    /* Outside a job, all is the one node's. */
+    const bool lone =
+        json_array_size(nodes) == 1 && !json_is_object(json_object_get(report, "job"));
 
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *const entry = json_array_get(entries, i);
-        /* Outside a job, all is the one node's. */
-        const bool lone = json_array_size(nodes) == 1 && !json_object_get(report, "job");
         const char *const name =
             lone ? text_at(json_array_get(nodes, 0), "name") : text_at(entry, key);
 
@@ -149,6 +150,7 @@ static void release_judging(struct judging *judging)
         free(judging->rows[i].outliers);
     }
     free(judging->rows);
+    json_decref(judging->indices);
     json_decref(judging->blame);
     json_decref(judging->groups);
     json_decref(judging->slow_links);
@@ -158,8 +160,12 @@ static void release_judging(struct judging *judging)
 enum status fleet_judge(struct fleet *fleet, const json_t *baseline,
                         const struct hostlist *expected, json_t **document, struct error *err)
 {
-    struct judging judging = {fleet, .blame = json_array(), .groups = json_array(),
-                              .slow_links = json_array(), .gaps = json_array()};
+    struct judging judging = {fleet,
+                              .indices = json_object(),
+                              .blame = json_array(),
+                              .groups = json_array(),
+                              .slow_links = json_array(),
+                              .gaps = json_array()};
 
     *document = NULL;
     choose_runs(&judging, expected);

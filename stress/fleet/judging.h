@@ -49,6 +49,7 @@ struct judging {
     size_t row_count;
     struct row *rows; /* those with a run come first, by name */
     size_t present;   /* how many have one */
+    json_t *indices;  /* of those, by name */
     json_t *blame, *groups, *slow_links;
     json_t *gaps; /* sentences; each keeps the fleet from passing */
     enum verdict gap_verdict;

@@ -226,14 +226,11 @@ static struct row row_of(const struct digest *runs, size_t count)
     return row;
 }
 
-static int compare_name_to_row(const void *name, const void *row)
-{
-    return strverscmp(name, ((const struct row *)row)->name);
-}
-
 struct row *find_row(const struct judging *judging, const char *name)
 {
-    return bsearch(name, judging->rows, judging->present, sizeof(struct row), compare_name_to_row);
+    const json_t *const index = json_object_get(judging->indices, name);
+
+    return index ? &judging->rows[json_integer_value(index)] : NULL;
 }
 
 /* Slurm's names are short where a host's own is often fully qualified. */
@@ -351,6 +348,9 @@ void choose_runs(struct judging *judging, const struct hostlist *expected)
         for (size_t first = 0, end = 1; first < fleet->count; first = end++) {
             while (end < fleet->count && fleet->digests[end].name == fleet->digests[first].name)
                 end++;
+            fleet->texts.starved |=
+                json_object_set_new_nocheck(judging->indices, fleet->digests[first].name,
+                                            json_count(judging->row_count)) != 0;
             judging->rows[judging->row_count++] = row_of(&fleet->digests[first], end - first);
         }
         judging->present = judging->row_count;

@@ -1,164 +1,265 @@
 #include "stress/fleet/sift.h"
 
-#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "stress/base/util.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define EXACT_DIGITS 15 /* a double holds any whole number of so many */
 
-/* Members of these names are cut out at any depth. A name that is missing here only costs time. */
-static const char unused[][20] = {
-    "abandoned", "atomics_memory", "blocks",     "copy_peer",       "covered_bytes",
-    "drivers",   "firmware",       "health",     "held_bytes",      "min_us",
-    "p99_us",    "patterns",       "peak_bytes", "peak_open_bytes", "peak_pinned_bytes",
-    "pid",       "pinning",        "refusals",   "remarks",         "replay",
-    "rma_path",  "routes",         "runtime",    "schedule",        "set_aside_bytes",
-    "variants",
+/* What to keep of an object, or of each object in an array. With no shape, that is all. */
+struct shape {
+    bool only; /* drop the members that are not listed */
+    struct rule {
+        const char *key;
+        const struct shape *shape;
+    } rules[12];
 };
+
+static const struct shape nothing;
+static const struct shape work = {true, {{"ops", NULL}, {"bytes", NULL}, {"seconds", NULL}}};
+static const struct shape works = {
+    false,
+    {{"alloc", &work}, {"memory", &work}, {"puts", &work}, {"atomics", &work}, {"copies", &work}}};
+static const struct shape worker = {true,
+                                    {{"node", NULL},
+                                     {"device", NULL},
+                                     {"uuid", NULL},
+                                     {"pci", NULL},
+                                     {"model", NULL},
+                                     {"threads", NULL},
+                                     {"sweep", NULL},
+                                     {"cap_bytes", NULL},
+                                     {"workloads", &works}}};
+static const struct shape link = {true,
+                                  {{"from", NULL},
+                                   {"to", NULL},
+                                   {"bytes_per_second", NULL},
+                                   {"latency_us", NULL},
+                                   {"errors", NULL}}};
+static const struct shape finding = {false, {{"replay", &nothing}, {"detail", &nothing}}};
+static const struct shape node = {
+    false, {{"series", &nothing}, {"drivers", &nothing}, {"firmware", &nothing}}};
+static const struct shape for_judging = {false,
+                                         {{"nodes", &node},
+                                          {"workers", &worker},
+                                          {"workloads", &works},
+                                          {"links", &link},
+                                          {"findings", &finding},
+                                          {"health", &nothing},
+                                          {"injected", &nothing}}};
+static const struct shape for_series = {true, {{"run_id", NULL}, {"nodes", NULL}}};
 
 struct sieve {
     const char *at;
-    char *out; /* never ahead of `at` */
-    size_t line;
     size_t values;
-    bool with_series;
     bool too_deep;
+    bool repeats;
+};
+
+/* A string's text, between its quotes. */
+struct span {
+    const char *text;
+    size_t length;
+    bool plain; /* ASCII, with no escape */
 };
 
 static void skip_space(struct sieve *sieve)
 {
     const char *at = sieve->at;
 
-    for (; *at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'; at++)
-        sieve->line += *at == '\n';
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+        at++;
     sieve->at = at;
 }
 
-static void pass_to(struct sieve *sieve, const char *end, bool keep)
-{
-    if (keep) {
-        memmove(sieve->out, sieve->at, (size_t)(end - sieve->at));
-        sieve->out += end - sieve->at;
-    }
-    sieve->at = end;
-}
-
-static bool pass_mark(struct sieve *sieve, char mark, bool keep)
+static bool pass_mark(struct sieve *sieve, char mark)
 {
     skip_space(sieve);
     if (*sieve->at != mark)
         return false;
-    pass_to(sieve, sieve->at + 1, keep);
+    sieve->at++;
     return true;
 }
 
-static bool pass_string(struct sieve *sieve, bool keep)
+static bool pass_string(struct sieve *sieve, struct span *span)
 {
-    const char *end = sieve->at + 1;
-
-    if (*sieve->at != '"')
+    if (!pass_mark(sieve, '"'))
         return false;
-    while (*end != '"' && (unsigned char)*end >= ' ')
-        end += end[0] == '\\' && end[1] ? 2 : 1;
 
-    const bool closed = *end == '"';
-    pass_to(sieve, end + closed, keep);
-    return closed;
-}
-
-static bool pass_word(struct sieve *sieve, const char *word, bool keep)
-{
-    const char *end = sieve->at;
-
-    for (; *word && *end == *word; word++)
-        end++;
-    pass_to(sieve, end, keep);
-    return !*word;
-}
-
-static bool pass_number(struct sieve *sieve, bool keep)
-{
-    const char *end = sieve->at;
-
-    while ((*end >= '0' && *end <= '9') || *end == '.' || *end == '-' || *end == '+' ||
-           *end == 'e' || *end == 'E')
-        end++;
-
-    const bool ends_well = end > sieve->at && isdigit((unsigned char)end[-1]);
-    pass_to(sieve, end, keep);
-    return ends_well;
-}
-
-static bool is_unused(const struct sieve *sieve, const char *key, size_t length)
-{
-    for (size_t i = 0; i < COUNT_OF(unused) && length < sizeof unused[0]; i++) {
-        if (unused[i][0] == key[0] && !unused[i][length] && memcmp(unused[i], key, length) == 0)
-            return true;
+    const char *at = sieve->at;
+    bool plain = true;
+    for (; *at != '"' && (unsigned char)*at >= ' '; at++) {
+        if (*at == '\\' || *at & 0x80) {
+            plain = false;
+            at += *at == '\\' && at[1];
+        }
     }
-    return !sieve->with_series && length == strlen("series") && memcmp(key, "series", length) == 0;
+    *span = (struct span){sieve->at, (size_t)(at - sieve->at), plain};
+    sieve->at = at + (*at == '"');
+    return *at == '"';
 }
 
-/* Passes a key and its colon, and takes the key back if the member is not to be kept after all. */
-static bool pass_key(struct sieve *sieve, bool *keep)
+/* Escapes and UTF-8 are left to Jansson. */
+static json_t *string_of(struct span span)
 {
-    char *const key = sieve->out;
-
-    skip_space(sieve);
-    if (!pass_string(sieve, *keep))
-        return false;
-    if (*keep && is_unused(sieve, key + 1, (size_t)(sieve->out - key) - 2)) {
-        *keep = false;
-        sieve->out = key - (key[-1] == ',');
-    }
-    return pass_mark(sieve, ':', *keep);
+    return span.plain ? json_stringn_nocheck(span.text, span.length)
+                      : json_loadb(span.text - 1, span.length + 2, JSON_DECODE_ANY, NULL);
 }
 
-static bool pass_value(struct sieve *sieve, int depth, bool keep);
+static json_t *read_word(struct sieve *sieve, const char *word, json_t *value)
+{
+    for (; *word && *sieve->at == *word; word++)
+        sieve->at++;
+    return *word ? NULL : value;
+}
+
+/* Adds the digits to `whole`, and counts them. */
+static size_t pass_digits(struct sieve *sieve, uint64_t *whole)
+{
+    const char *const first = sieve->at;
+    const char *at = first;
+    uint64_t sum = *whole;
+
+    for (; *at >= '0' && *at <= '9'; at++)
+        sum = 10 * sum + (uint64_t)(*at - '0');
+    *whole = sum;
+    sieve->at = at;
+    return (size_t)(at - first);
+}
+
+static json_t *read_number(struct sieve *sieve, bool keep)
+{
+    const char *const first = sieve->at;
+    uint64_t whole = 0;
+
+    sieve->at += *first == '-';
+
+    const bool zero = *sieve->at == '0';
+    const size_t digits = pass_digits(sieve, &whole);
+    if (digits == 0 || (zero && digits > 1))
+        return NULL;
+    if (*sieve->at == '.') {
+        sieve->at++;
+        if (pass_digits(sieve, &whole) == 0)
+            return NULL;
+    }
+    if (*sieve->at == 'e' || *sieve->at == 'E') {
+        sieve->at += 1 + (sieve->at[1] == '+' || sieve->at[1] == '-');
+        if (pass_digits(sieve, &whole) == 0)
+            return NULL;
+    }
+    if (!keep)
+        return json_null();
+    return json_real(sieve->at == first + digits && digits <= EXACT_DIGITS ? (double)whole
+                                                                           : strtod(first, NULL));
+}
+
+static const struct shape *shape_of_member(const struct shape *shape, const char *key)
+{
+    if (!shape)
+        return NULL;
+    for (const struct rule *rule = shape->rules; rule->key; rule++) {
+        if (rule->key[0] == key[0] && strcmp(rule->key, key) == 0)
+            return rule->shape;
+    }
+    return shape->only ? &nothing : NULL;
+}
+
+static json_t *read_value(struct sieve *sieve, int depth, const struct shape *shape);
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
-static bool pass_members(struct sieve *sieve, char closer, int depth, bool keep)
+static bool read_member(struct sieve *sieve, json_t *object, int depth, const struct shape *shape)
 {
+    char short_key[64];
+    struct span span;
+
+    if (!pass_string(sieve, &span) || !pass_mark(sieve, ':'))
+        return false;
+    if (shape == &nothing)
+        return read_value(sieve, depth, shape);
+
+    const bool usual = span.plain && span.length < sizeof short_key;
+    json_t *const other_key = usual ? NULL : string_of(span);
+    const char *const key = usual ? short_key : json_string_value(other_key);
+    if (!key)
+        return false;
+    if (usual)
+        *(char *)mempcpy(short_key, span.text, span.length) = '\0';
+    shape = shape_of_member(shape, key);
+
+    json_t *const value = read_value(sieve, depth, shape);
+    bool whole = value;
+    if (value && shape != &nothing) {
+        const size_t before = json_object_size(object);
+
+        whole = json_object_set_new_nocheck(object, key, value) == 0;
+        sieve->repeats = whole && json_object_size(object) == before;
+    }
+    json_decref(other_key);
+    return whole && !sieve->repeats;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
+static bool read_element(struct sieve *sieve, json_t *array, int depth, const struct shape *shape)
+{
+    json_t *const value = read_value(sieve, depth, shape);
+
+    return value && (shape == &nothing || json_array_append_new(array, value) == 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
+static json_t *read_container(struct sieve *sieve, int depth, const struct shape *shape)
+{
+    const bool object = *sieve->at++ == '{';
+    const char closer = object ? '}' : ']';
+    json_t *container = json_null();
+    bool whole = true;
+
     sieve->too_deep = depth > MAX_REPORT_DEPTH;
     if (sieve->too_deep)
-        return false;
-    pass_to(sieve, sieve->at + 1, keep);
-    if (pass_mark(sieve, closer, keep))
-        return true;
-
-    const char *const first = sieve->out;
-    do {
-        bool keep_member = keep;
-
-        if ((closer == '}' && !pass_key(sieve, &keep_member)) ||
-            !pass_value(sieve, depth, keep_member))
-            return false;
-    } while (pass_mark(sieve, ',', keep && sieve->out > first));
-    return pass_mark(sieve, closer, keep);
+        return NULL;
+    if (shape != &nothing)
+        container = object ? json_object() : json_array();
+    if (pass_mark(sieve, closer))
+        return container;
+    do
+        whole = (object ? read_member : read_element)(sieve, container, depth, shape);
+    while (whole && pass_mark(sieve, ','));
+    if (whole && pass_mark(sieve, closer))
+        return container;
+    json_decref(container);
+    return NULL;
 }
 
+/* What is dropped comes back as a constant. NULL where the text goes wrong. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
-static bool pass_value(struct sieve *sieve, int depth, bool keep)
+static json_t *read_value(struct sieve *sieve, int depth, const struct shape *shape)
 {
+    const bool keep = shape != &nothing;
+    struct span span;
+
     sieve->values += keep;
     if (sieve->values > MAX_REPORT_VALUES)
-        return false;
+        return NULL;
     skip_space(sieve);
     switch (*sieve->at) {
     case '{':
-        return pass_members(sieve, '}', depth + 1, keep);
     case '[':
-        return pass_members(sieve, ']', depth + 1, keep);
+        return read_container(sieve, depth + 1, shape);
     case '"':
-        return pass_string(sieve, keep);
+        if (!pass_string(sieve, &span))
+            return NULL;
+        return keep ? string_of(span) : json_null();
     case 't':
-        return pass_word(sieve, "true", keep);
+        return read_word(sieve, "true", json_true());
     case 'f':
-        return pass_word(sieve, "false", keep);
+        return read_word(sieve, "false", json_false());
     case 'n':
-        return pass_word(sieve, "null", keep);
+        return read_word(sieve, "null", json_null());
     default:
-        return pass_number(sieve, keep);
+        return read_number(sieve, keep);
     }
 }
 
@@ -169,48 +270,50 @@ const char *sift_start(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-static bool sift(char *text, size_t *length, bool with_series, struct error *cause)
+static size_t line_of(const char *text, const char *at)
 {
-    const char *const end = text + *length;
-    struct sieve sieve = {sift_start(text), text, 1, .with_series = with_series};
+    size_t line = 1;
+
+    for (; text < at; text++)
+        line += *text == '\n';
+    return line;
+}
+
+json_t *sift_report(const char *text, size_t length, enum sifting purpose, struct error *cause)
+{
+    const char *const end = text + length;
+    struct sieve sieve = {.at = sift_start(text)};
 
     if (sieve.at == end) {
         error_format(cause, "it is empty");
-        return false;
+        return NULL;
     }
     if (*sieve.at != '{' && *sieve.at != '[') {
         error_format(cause, "it is not a pgstress report: %s",
                      (unsigned char)*text >= 0xfe ? "it is UTF-16, and JSON is UTF-8" : "not JSON");
-        return false;
+        return NULL;
     }
 
-    const bool whole = pass_value(&sieve, 0, true);
-    if (whole)
+    json_t *const report =
+        read_value(&sieve, 0, purpose == SIFT_SERIES ? &for_series : &for_judging);
+    if (report)
         skip_space(&sieve);
+    if (report && sieve.at == end)
+        return report;
+
+    const size_t line = line_of(text, sieve.at);
     if (sieve.too_deep)
         error_format(cause, "it is nested deeper than the limit of %d", MAX_REPORT_DEPTH);
     else if (sieve.values > MAX_REPORT_VALUES)
         error_format(cause, "it has more values than the limit of %d", MAX_REPORT_VALUES);
-    else if (sieve.at != end && whole)
-        error_format(cause, "more follows the report at line %zu; a file holds one", sieve.line);
+    else if (sieve.repeats)
+        error_format(cause, "a field comes twice at line %zu", line);
+    else if (report)
+        error_format(cause, "more follows the report at line %zu; a file holds one", line);
     else if (sieve.at != end)
-        error_format(cause, "it is not valid JSON at line %zu", sieve.line);
-    else if (!whole)
-        error_format(cause, "it is truncated after %zu bytes", *length);
-    *length = (size_t)(sieve.out - text);
-    return whole && sieve.at == end;
-}
-
-json_t *sift_report(char *text, size_t length, bool with_series, struct error *cause)
-{
-    json_error_t error;
-
-    if (!sift(text, &length, with_series, cause))
-        return NULL;
-
-    json_t *const report =
-        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
-    if (!report)
-        error_format(cause, "it is not valid JSON: %s", error.text);
-    return report;
+        error_format(cause, "it is not valid JSON at line %zu", line);
+    else
+        error_format(cause, "it is truncated after %zu bytes", length);
+    json_decref(report);
+    return NULL;
 }

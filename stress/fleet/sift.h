@@ -1,5 +1,6 @@
 /* Parses a saved report within limits. Most of a report is of no use in judging a fleet, and
- * building it would take nine tenths of the time, so it is cut out before Jansson sees the rest. */
+ * Jansson's own parser builds all of it, at many times the cost. This one builds only what is
+ * needed. */
 #ifndef PGSTRESS_FLEET_SIFT_H
 #define PGSTRESS_FLEET_SIFT_H
 
@@ -13,9 +14,14 @@ enum {
     MAX_REPORT_VALUES = 8000000, /* of those that are kept */
 };
 
-/* Overwrites `text`, which has a NUL after its `length` bytes. Every number comes back as a real.
- * NULL, with the `cause`, if it is not one JSON value within the limits. */
-json_t *sift_report(char *text, size_t length, bool with_series, struct error *cause);
+enum sifting {
+    SIFT_JUDGING,
+    SIFT_SERIES,
+};
+
+/* `text` has a NUL after its `length` bytes. Every number comes back as a real. NULL, with the
+ * `cause`, if it is not one JSON value within the limits. */
+json_t *sift_report(const char *text, size_t length, enum sifting purpose, struct error *cause);
 
 /* Past a byte order mark and white space. */
 const char *sift_start(const char *text);
