@@ -1,0 +1,91 @@
+/* Jobs that lose a node. */
+#include "stress/base/text.h"
+#include "tests/cluster/cluster.h"
+
+/* The launcher's daemon is spared, since hydra ends the whole job if it dies. */
+#define KILL(node) "kill -KILL -- -$(cat " node ".*.pid)"
+#define FREEZE(node) "kill -STOP $(hosts pids " node ")"
+#define CUT_OFF(node) "hosts cut " node
+
+static const struct {
+    enum launcher launcher;
+    uint32_t node;
+    const char *blow;
+} losses[] = {
+    {OPEN_MPI, 3, KILL("n3")}, {HYDRA, 1, KILL("n1")},       {OPEN_MPI, 1, FREEZE("n1")},
+    {HYDRA, 2, FREEZE("n2")},  {OPEN_MPI, 2, CUT_OFF("n2")}, {HYDRA, 1, CUT_OFF("n1")},
+};
+
+START_TEST(survivors_pass_and_name_the_lost_node)
+{
+    struct cluster cluster = {.launcher = losses[_i].launcher, .nodes = 3, .keeps_survivors = true};
+    const uint32_t lost = losses[_i].node;
+    char survivors[32] = "";
+    char name[8] = "";
+
+    if (!cluster_open(&cluster))
+        return;
+    text_append(survivors, sizeof survivors, "n[!%u].json", lost);
+    text_append(name, sizeof name, "n%u", lost);
+    job_start(&cluster, SMALL_JOB "--duration=3 --hang-timeout=3 --json=%%h.json");
+    job_await_running(&cluster);
+    cluster_shell(&cluster, "%s", losses[_i].blow);
+    for (uint32_t node = 1; node <= cluster.nodes; node++) {
+        if (node != lost)
+            job_await_node(&cluster, node, EXITS_FAIL);
+    }
+    cluster_await(&cluster, "grep '^FAIL.*%s' out", name);
+    assert_each(&cluster, survivors,
+                ".finished and .verdict == \"pass\" and .job.verdict == \"fail\" and "
+                "(.blame | map([.kind, .nodes])) == [[\"lost\", [\"%s\"]]]",
+                name);
+    cluster_shell(&cluster, "jq -e '.verdict != \"pass\"' %s.json", name);
+    ck_assert_str_eq(cluster_shell(&cluster, "pgstress report . --failed 2>/dev/null; [ $? = 4 ]"),
+                     name);
+    cluster_close(&cluster);
+}
+END_TEST
+
+START_TEST(the_merged_report_outlives_the_first_node)
+{
+    struct cluster cluster = {.launcher = HYDRA, .nodes = 3, .keeps_survivors = true};
+
+    if (!cluster_open(&cluster))
+        return;
+    job_start(&cluster, SMALL_JOB "--duration=2 --json=job.json");
+    cluster_await(&cluster, "grep -q '\"running\"' job.json");
+    cluster_shell(&cluster, KILL("n1"));
+    job_await_node(&cluster, 2, EXITS_FAIL);
+    job_await_node(&cluster, 3, EXITS_FAIL);
+    assert_contains(job_verdict_line(&cluster, "FAIL"), "n1");
+    assert_each(&cluster, "job.json",
+                ".finished and .verdict == \"fail\" and any(.findings[]; .kind == \"lost-node\") "
+                "and (.nodes | map([.name, .verdict, .drain]) | sort) == [[\"n1\", \"fail\", "
+                "true], [\"n2\", \"pass\", false], [\"n3\", \"pass\", false]]");
+    cluster_close(&cluster);
+}
+END_TEST
+
+START_TEST(a_task_that_never_joins_makes_the_job_incomplete)
+{
+    struct cluster cluster = {.launcher = (enum launcher)_i, .nodes = 3, .keeps_survivors = true};
+
+    if (!cluster_open(&cluster))
+        return;
+    cluster_hook(&cluster, 2, "kill -STOP $$");
+    job_start(&cluster, SMALL_JOB "--hang-timeout=1 --json=%%h.json");
+    job_await_node(&cluster, 1, EXITS_INCOMPLETE);
+    job_await_node(&cluster, 3, EXITS_INCOMPLETE);
+    assert_each(&cluster, "n1.json n3.json",
+                ".finished and .verdict == \"incomplete\" and .findings == [] and "
+                "(.reason | test(\"launcher\"))");
+    cluster_close(&cluster);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, survivors_pass_and_name_the_lost_node, 0, COUNT_OF(losses));
+    tcase_add_test(tests, the_merged_report_outlives_the_first_node);
+    tcase_add_loop_test(tests, a_task_that_never_joins_makes_the_job_incomplete, 0, LAUNCHERS);
+}
