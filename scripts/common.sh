@@ -3,6 +3,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 RELEASE_DIR=$ROOT/build-release
+TOOLS_DIR=$ROOT/build-tools
 JOBS=$(nproc)
 
 # A Debian package, and a command that succeeds where it is not needed. Asking for the thing
@@ -23,13 +24,33 @@ BENCH_PACKAGES=(
     "procps         command -v pgrep"
 )
 CHECK_PACKAGE="check pkg-config --exists check"
-TEST_PACKAGES=(
+CLUSTER_PACKAGES=(
+    "openmpi-bin    command -v mpirun.openmpi"
+    "mpich          command -v mpiexec.hydra"
+    "iproute2       has_admin_tool ip"
+    "nftables       has_admin_tool nft"
+)
+# What a build with tests looks for.
+TEST_BUILD_PACKAGES=(
     "${BENCH_PACKAGES[@]}"
     "$CHECK_PACKAGE"
+    "ninja-build    command -v ninja"
+    "python3        command -v python3"
+    "libpmix-dev    pkg-config --exists pmix"
+    "dpkg-dev       can_pack"
+)
+LINT_PACKAGES=(
     "clang-format   command -v clang-format"
     "clang-tidy     command -v clang-tidy"
     "shellcheck     command -v shellcheck"
-    "python3        command -v python3"
+)
+TEST_RUN_PACKAGES=(
+    "${CLUSTER_PACKAGES[@]}"
+    "file           command -v file"
+    "groff-base     command -v groff"
+)
+BROWSER_PACKAGES=(
+    "chromium       command -v chromium"
 )
 # AMD's header, runtime and compiler, for tests that need no GPU. Those are skipped without it, as
 # are the ones that need NVIDIA's toolkit, which Debian's main archive lacks.
@@ -68,9 +89,32 @@ has_hip() {
         -e ${ROCM_PATH:-/opt/rocm}/include/hip/hip_runtime_api.h ]]
 }
 
+has_admin_tool() {
+    PATH=$PATH:/usr/sbin:/sbin command -v "$1"
+}
+
+# Only a machine with dpkg makes a .deb.
+can_pack() {
+    ! command -v dpkg || command -v dpkg-shlibdeps
+}
+
+apt_get() {
+    local as_root=()
+
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" \
+        </dev/null >&2
+}
+
+# One unreachable source fails the update, though the others may have all that is needed.
+update_package_lists() {
+    [[ -n ${lists_are_updated-} ]] || apt_get update || true
+    lists_are_updated=yes
+}
+
 # install_missing ENTRY...: false, after saying what is missing, if that cannot be installed.
 install_missing() {
-    local entry words missing=() as_root=()
+    local entry words missing=() sudo=''
 
     for entry in "$@"; do
         read -ra words <<<"$entry"
@@ -83,22 +127,31 @@ install_missing() {
     fi
 
     local remedy="as root, run: apt-get install ${missing[*]}"
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            say "packages are missing and there is no sudo; $remedy"
-            return 1
-        fi
-        as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        say "packages are missing and there is no sudo; $remedy"
+        return 1
     fi
-    say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
-    # One unreachable source fails the update, though the others may have all that is needed.
-    if ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive sh -c '
-            apt-get update -qq
-            apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
-        ' sh "${missing[@]}" </dev/null >&2; then
+    ((EUID == 0)) || sudo="sudo "
+    say "installing with ${sudo}apt-get: ${missing[*]}"
+    update_package_lists
+    if ! apt_get install -y --no-install-recommends "${missing[@]}"; then
         say "could not install them; $remedy"
         return 1
     fi
+}
+
+# Debian's prometheus would start a server, so this one program is unpacked from it instead.
+provide_promtool() {
+    local download=(env -C "$TOOLS_DIR" apt-get -qq -o APT::Sandbox::User=root download prometheus)
+
+    PATH=$PATH:$TOOLS_DIR/usr/bin
+    ! command -v promtool >/dev/null || return 0
+    command -v apt-get >/dev/null && mkdir -p "$TOOLS_DIR" || return
+    say "unpacking promtool into $TOOLS_DIR"
+    "${download[@]}" 2>/dev/null || { update_package_lists && "${download[@]}"; } || return
+    dpkg-deb --fsys-tarfile "$TOOLS_DIR"/prometheus_*.deb | tar -x -C "$TOOLS_DIR" ./usr/bin/promtool
+    rm "$TOOLS_DIR"/prometheus_*.deb
+    command -v promtool >/dev/null
 }
 
 # Shows a command's output only if it fails.
