@@ -172,6 +172,9 @@ bool lease_hears(const struct links *links, struct lease *lease, const struct me
  * says nothing: they are the ones that will time out. */
 void lease_waits_its_turn(const struct links *links, struct lease *lease);
 
+/* It has been silent for far longer than a healthy lease is, though not yet for a timeout. */
+bool lease_may_be_hung(const struct links *links, const struct lease *lease);
+
 /* Adds the lease's operations to its workload's load. */
 void lease_weigh(const struct links *links, const struct lease *lease, struct load *load);
 

@@ -63,9 +63,14 @@ void lease_waits_its_turn(const struct links *links, struct lease *lease)
         lease->heard_ms = rig_now_ms(links->rig);
 }
 
+bool lease_may_be_hung(const struct links *links, const struct lease *lease)
+{
+    return rig_now_ms(links->rig) - lease->heard_ms >= SUSPICION_MS;
+}
+
 void lease_weigh(const struct links *links, const struct lease *lease, struct load *load)
 {
-    if (lease->in_flight > 0 && rig_now_ms(links->rig) - lease->heard_ms >= SUSPICION_MS)
+    if (lease->in_flight > 0 && lease_may_be_hung(links, lease))
         load->hung += lease->in_flight;
     else
         load->moving += lease->in_flight;
@@ -122,7 +127,7 @@ bool lease_has_failed(struct links *links, const struct lease *lease)
 
     if (!links_reaches(links, lease->peer))
         return true;
-    if (now_ms - lease->heard_ms < SUSPICION_MS ||
+    if (!lease_may_be_hung(links, lease) ||
         now_ms - max_u64(lease->heard_ms, links->loss_ms) <= patience_ms(links))
         return false;
     if (may_be_stalled(links))

@@ -12,6 +12,10 @@
 /* Where nothing has to be registered anew, one filling of a source serves this many leases. */
 #define LEASES_PER_STATIC_SOURCE 16
 
+/* A bit that flips in a prefilled slot is overwritten unseen. So the next lease is asked for only
+ * once the puts that have yet to land are down to one part in this many of the cap. */
+#define CAP_PER_UNLANDED 512
+
 static bool take_source(struct puts *puts, struct put_source *source)
 {
     const struct rig *const rig = puts->rig;
@@ -69,8 +73,6 @@ static enum status fill(struct puts *puts, struct put_source *source, struct err
 
     put_side_shuffle(side, &rng);
     rng_shuffle(&rng, source->order, side->terms.layout.slots);
-
-    source->posted = 0;
     if (source->filled) {
         source->state = SOURCE_PUTTING;
         return STATUS_OK;
@@ -186,6 +188,28 @@ static enum status end_sweep(struct puts *puts, struct put_source *source, struc
     return loan_publish(puts->rig->pool, &side->loan, err);
 }
 
+/* Leases that cross nodes must overlap, to hide the latency and to meet many nodes. And nothing is
+ * held back while a lease may be hung, or one silent peer would stop all puts. */
+static bool may_ask(const struct puts *puts)
+{
+    uint64_t unlanded_bytes = 0;
+
+    for (uint32_t i = 0; i < PUT_LEASES; i++) {
+        const struct put_source *const source = &puts->sources[i];
+        const struct layout *const layout = &source->side.terms.layout;
+        const struct lease *const lease = &source->side.lease;
+
+        if (!lease_is_active(lease) || lease->crosses_nodes)
+            continue;
+        if (lease_may_be_hung(puts->rig->links, lease))
+            return true;
+        if (source->state <= SOURCE_PUTTING)
+            unlanded_bytes +=
+                (uint64_t)layout->bytes * (layout->slots - source->posted + lease->in_flight);
+    }
+    return unlanded_bytes <= puts->rig->pool->config.cap_bytes / CAP_PER_UNLANDED;
+}
+
 /* Between leases: asks for the next, or checks the source and gives it its own pattern back. */
 static enum status move_on(struct puts *puts, struct put_source *source, struct error *err)
 {
@@ -197,9 +221,10 @@ static enum status move_on(struct puts *puts, struct put_source *source, struct 
         return sweep_source(side, false, err);
     if (!source->filled && side->loan.extent)
         loan_close(puts->rig->pool, &side->loan);
-    if (!more || (!source->filled && !take_source(puts, source)))
+    if (!more || !may_ask(puts) || (!source->filled && !take_source(puts, source)))
         return STATUS_OK;
     source->state = SOURCE_ASKED;
+    source->posted = 0;
     return ask(puts, side, err);
 }
 

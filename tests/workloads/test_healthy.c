@@ -112,6 +112,45 @@ START_TEST(the_mixer_gives_each_workload_turns)
 }
 END_TEST
 
+/* Of all leases but the one with the most. */
+static uint64_t unposted_bytes_of_other_leases(const struct puts *puts)
+{
+    uint64_t sum = 0;
+    uint64_t most = 0;
+
+    for (const struct put_source *source = puts->sources; source < puts->sources + PUT_LEASES;
+         source++) {
+        const struct layout *const layout = &source->side.terms.layout;
+
+        if (lease_is_active(&source->side.lease)) {
+            const uint64_t bytes = (uint64_t)layout->bytes * (layout->slots - source->posted);
+
+            sum += bytes;
+            most = max_u64(most, bytes);
+        }
+    }
+    return sum - most;
+}
+
+START_TEST(a_small_memory_has_few_slots_waiting_for_their_puts)
+{
+    struct cluster *const cluster = cluster_launch((struct recipe){
+        .cap_bytes = 16 * MIB, .workloads = BIT(WORKLOAD_PUTS), .static_pinning = _i});
+    const struct node *const node = &cluster->nodes[0];
+
+    cluster->round_ms = 0;
+    for (uint32_t round = 0; round < 3000; round++) {
+        cluster_run(cluster, 1);
+        ck_assert_uint_le(unposted_bytes_of_other_leases(node_state(node, WORKLOAD_PUTS)),
+                          cluster->recipe.cap_bytes / 512);
+    }
+    ck_assert_uint_gt(node->tally.workloads[WORKLOAD_PUTS].details[DETAIL_LEASES], PUT_LEASES);
+    cluster_finish(cluster);
+    cluster_expect_pass(cluster);
+    cluster_close(cluster);
+}
+END_TEST
+
 /* Enough to get past the climb, or the start, and well into the run. */
 #define REFUSALS_IN_TURN 48
 
@@ -156,6 +195,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_choice_of_workloads_does_checked_work_in_a_run_of_no_length, 1,
                         HOST_WORKLOADS + 1);
     tcase_add_loop_test(tests, the_mixer_gives_each_workload_turns, 1, 3);
+    tcase_add_loop_test(tests, a_small_memory_has_few_slots_waiting_for_their_puts, 0, 2);
     tcase_add_loop_test(tests, any_one_allocation_may_be_refused, 1, REFUSALS_IN_TURN + 1);
     tcase_add_loop_test(tests, any_registration_may_be_refused_once_or_for_a_while, 0, 8 * 12);
 }
