@@ -85,14 +85,10 @@ static enum status adjust(struct options *options, struct error *err)
     struct measure_orders *const orders = &options->measure;
     enum status status = STATUS_OK;
 
-    if (options->workloads)
-        return FAIL(
-            err, STATUS_USAGE,
-            "--workloads is for a burn-in; name what to measure, as in `measure heap puts`");
     for (uint32_t i = 0; i < options->word_count && status == STATUS_OK; i++)
         status = choose_names(options->words[i], &orders->chosen, err);
-    orders->segment_fills_cap = (orders->chosen & BIT(MEASURE_PUTS)) &&
-                                (is_given(&options->host_cap) || is_given(&options->gpu_cap));
+    options->cap_given = is_given(&options->host_cap) || is_given(&options->gpu_cap);
+    orders->segment_fills_cap = (orders->chosen & BIT(MEASURE_PUTS)) && options->cap_given;
     orders->host_bytes = options->host_cap.bytes;
     if (options->word_count == 0)
         orders->chosen = BIT(MEASUREMENT_COUNT) - 1;

@@ -2,7 +2,8 @@
 
 #include "stress/base/clock.h"
 
-enum status measure_with_outfit(struct outfit *outfit, struct row_sink *rows, struct error *err)
+enum status measure_with_outfit(struct outfit *outfit, struct row_sink *rows,
+                                struct error *shortfall, struct error *err)
 {
     const struct orders *const orders = outfit->orders;
     struct meter meter = {
@@ -23,5 +24,8 @@ enum status measure_with_outfit(struct outfit *outfit, struct row_sink *rows, st
     outfit->faults.in_heap = false;
     if (status == STATUS_OK)
         status = measure_puts(&meter, err);
-    return status == STATUS_OK ? measure_atomics(&meter, err) : status;
+    if (status == STATUS_OK)
+        status = measure_atomics(&meter, err);
+    *shortfall = meter_shortfall(&meter);
+    return status;
 }

@@ -5,6 +5,8 @@
 #include "stress/app/outfit.h"
 #include "stress/measure/meter.h"
 
-enum status measure_with_outfit(struct outfit *outfit, struct row_sink *rows, struct error *err);
+/* `shortfall` says why its part is incomplete, or is empty. */
+enum status measure_with_outfit(struct outfit *outfit, struct row_sink *rows,
+                                struct error *shortfall, struct error *err);
 
 #endif

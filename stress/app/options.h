@@ -58,6 +58,7 @@ struct options {
     char inject_on[NODE_NAME_BYTES]; /* empty: all */
     uint64_t seed;
     bool seed_given;
+    bool cap_given; /* to `measure`, which has defaults of its own */
     uint64_t hang_timeout_ms;
     uint64_t max_corrected;
     const char *json;

@@ -74,6 +74,7 @@ static enum status make_plan(const struct options *options, const struct job_sta
         .threads = options->threads,
         .host_cap = options->host_cap,
         .gpu_cap = options->gpu_cap,
+        .measures = options->measure.chosen,
         .fabric = workloads_need_fabric(options_workloads(options)),
         .peer_map_bytes =
             provider_named(survey->network.provider).shared_memory ? SHM_FILE_BYTES : 0,
@@ -109,7 +110,8 @@ static enum status check_puts_fit(const struct options *options, const struct pl
     const uint64_t span =
         put_span(options->put_bytes ? options->put_bytes : page_bytes, page_bytes);
 
-    if (!(options_workloads(options) & BIT(WORKLOAD_PUTS)))
+    /* A measurement skips what does not fit. */
+    if (options->measure.chosen || !(options_workloads(options) & BIT(WORKLOAD_PUTS)))
         return STATUS_OK;
     for (uint32_t i = 0; i < plan->count; i++) {
         if (plan->workers[i].cap_bytes < pool_least_cap(span, page_bytes))

@@ -77,11 +77,13 @@ static void state_switch(struct report *report, const char *option, bool on)
 static void state_lists(const struct options *options, struct report *report)
 {
     const struct expectation *const expect = &options->expect;
+    const bool measures = options->command == COMMAND_MEASURE;
     char list[LIST_BYTES] = "";
 
     append_cap(list, "host", &options->host_cap);
     append_cap(list, "gpu", &options->gpu_cap);
-    state(report, "memory", list, NULL);
+    /* `measure puts` takes a cap for the size of its segment. */
+    state(report, "memory", measures && !options->cap_given ? "" : list, json_text(list));
 
     list[0] = '\0';
     for (uint32_t i = 0; i < options->devices.count; i++)
@@ -93,7 +95,7 @@ static void state_lists(const struct options *options, struct report *report)
         if (options->workloads & BIT(id))
             text_join(list, sizeof list, ",", workloads[id]->name);
     }
-    state(report, "workloads", list, NULL);
+    state(report, "workloads", measures ? "" : list, json_text(list));
 
     list[0] = '\0';
     for (enum fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++) {
@@ -121,6 +123,16 @@ static void state_lists(const struct options *options, struct report *report)
     state(report, "require", list, NULL);
 }
 
+static void state_measurements(const struct options *options, struct report *report)
+{
+    text_append(report->replay, sizeof report->replay, " measure");
+    for (enum measurement_id id = 0; id < MEASUREMENT_COUNT && options->word_count > 0; id++) {
+        if (options->measure.chosen & BIT(id))
+            text_append(report->replay, sizeof report->replay, " %s", measurements[id].name);
+    }
+    state_count(report, "count", options->measure.count, options->measure.count > 0);
+}
+
 void restate_options(const struct options *options, struct report *report)
 {
     const bool fabric = workloads_need_fabric(options_workloads(options));
@@ -132,8 +144,12 @@ void restate_options(const struct options *options, struct report *report)
     report->options = json_object();
     text_copy(report->replay, sizeof report->replay, "pgstress");
     text_append(seed, sizeof seed, "%" PRIu64, options->seed);
+    if (options->command == COMMAND_MEASURE)
+        state_measurements(options, report);
     state(report, "seed", seed, NULL);
-    state(report, "duration", show_duration(options->duration_ms).text, NULL);
+    state(report, "duration",
+          options->command == COMMAND_MEASURE ? "" : show_duration(options->duration_ms).text,
+          NULL);
     state_lists(options, report);
     state(report, "inject-on", on_node ? "" : options->inject_on, json_text(options->inject_on));
     state_count(report, "workers", options->workers, options->workers > 0);

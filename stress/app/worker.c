@@ -303,12 +303,13 @@ static enum status run(struct worker *worker, struct error *err)
 /* In place of filling and running. The pool stays empty, and no traffic outlasts a measurement. */
 static enum status measure(struct worker *worker, struct error *err)
 {
-    enum status status = measure_with_outfit(&worker->outfit, &worker->rows, err);
+    struct filled filled = {.methods = worker->outfit.methods};
+    enum status status =
+        measure_with_outfit(&worker->outfit, &worker->rows, &filled.shortfall, err);
 
     if (status != STATUS_OK)
         return status;
-    tell(worker, FRAME_FILLED, &(struct filled){.methods = worker->outfit.methods},
-         sizeof(struct filled));
+    tell(worker, FRAME_FILLED, &filled, sizeof filled);
     status = wait_to_be_told(worker, FRAME_STOP, err);
     if (status != STATUS_OK)
         return status;

@@ -117,12 +117,18 @@ static enum status choose_budget(const struct plan_request *request, struct plan
     return STATUS_OK;
 }
 
-static enum status cap_gpu(const struct cap *cap, uint64_t most, struct placement *worker,
-                           struct error *err)
+static uint64_t least_cap(const struct plan_request *request, uint64_t page_bytes)
 {
+    return (request->measures ? MIN_BLOCK_PAGES : MIN_CAP_PAGES) * page_bytes;
+}
+
+static enum status cap_gpu(const struct plan_request *request, uint64_t most,
+                           struct placement *worker, struct error *err)
+{
+    const struct cap *const cap = &request->gpu_cap;
     const struct gpu_info *const gpu = &worker->gpu;
     const uint64_t headroom = min_u64(GPU_HEADROOM_BYTES, gpu->total_bytes / GPU_HEADROOM_SHARE);
-    const uint64_t least = MIN_CAP_PAGES * GPU_PAGE_BYTES;
+    const uint64_t least = least_cap(request, GPU_PAGE_BYTES);
     /* A shared memory's page cache counts as taken, though it is there to be had. */
     const uint64_t room = gpu->integrated ? min_u64(most, excess(gpu->total_bytes, headroom))
                                           : excess(gpu->free_bytes, headroom);
@@ -157,7 +163,7 @@ static enum status cap_gpus(const struct plan_request *request, struct plan *pla
         kept_for_host = 0;
     const uint64_t most = excess(*budget, kept_for_host) / max_u64(sharers, 1);
     for (uint32_t i = 0; i < request->gpu_count; i++) {
-        const enum status status = cap_gpu(&request->gpu_cap, most, &plan->workers[i], err);
+        const enum status status = cap_gpu(request, most, &plan->workers[i], err);
 
         if (status != STATUS_OK)
             return status;
@@ -171,7 +177,7 @@ static enum status cap_host(const struct plan_request *request, struct plan *pla
                             struct error *err)
 {
     const uint64_t page_bytes = plan->limits.page_bytes;
-    const uint64_t least = MIN_CAP_PAGES * page_bytes;
+    const uint64_t least = least_cap(request, page_bytes);
     const uint32_t workers = plan->count - request->gpu_count;
     const uint64_t weights = host_weight(request, plan);
 

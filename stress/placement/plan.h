@@ -42,6 +42,7 @@ struct plan_request {
     uint32_t threads;      /* 0: from the topology */
     struct cap host_cap;
     struct cap gpu_cap;
+    bool measures; /* no pool is filled, so a cap may be as small as one block */
     bool fabric;
     uint64_t peer_map_bytes; /* address space that a worker needs for each of its peers */
     uint32_t remote_peers;   /* ranks of other tasks, or an estimate: each may get a connection */

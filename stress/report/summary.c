@@ -62,7 +62,8 @@ void print_plan(FILE *out, const struct report *report)
             text_join(list, sizeof list, ", ", report->labels[id].name);
     }
     print_line(out, "pgstress " PGSTRESS_VERSION " on %s: %s of %s; seed %" PRIu64, report->node,
-               show_duration(report->duration_ms).text, list, report->seed);
+               report->measurements ? "measurements" : show_duration(report->duration_ms).text,
+               list, report->seed);
     if (report->task_count > 1)
         print_line(out,
                    "  job       %" PRIu32 " tasks on %" PRIu32

@@ -8,6 +8,8 @@
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 
+#define RMA_WORKLOADS (BIT(WORKLOAD_PUTS) | BIT(WORKLOAD_ATOMICS))
+
 const char *verdict_name(enum verdict verdict)
 {
     if (verdict == VERDICT_PASS)
@@ -119,12 +121,22 @@ static bool find_idle_fault(const struct report *report, struct sentence *reason
     return reason->text[0];
 }
 
+static bool find_staging(const struct report *report, const struct worker_report *worker,
+                         struct sentence *what)
+{
+    if (worker->is_gpu && report->require_direct && (worker->workloads & RMA_WORKLOADS) &&
+        strcmp(worker->methods.rma_path, "direct") != 0)
+        SAY(what,
+            "was not reached directly (--require=direct): provider %s cannot register its memory",
+            report->provider);
+    return what->text[0];
+}
+
 /* Says what is missing from the work of a worker that finished. */
 static void find_shortfall(const struct report *report, const struct worker_report *worker,
                            struct sentence *what)
 {
     const struct pool_tally *const pool = &worker->tally.pool;
-    const uint32_t rma = BIT(WORKLOAD_PUTS) | BIT(WORKLOAD_ATOMICS);
     /* The job does not pass then, and the leases of a bad partner say nothing against this node. */
     const bool partner_failed = report->lost_peers > 0 || report->shared_findings > 0;
 
@@ -142,12 +154,8 @@ static void find_shortfall(const struct report *report, const struct worker_repo
             show_size(excess(worker->total_bytes, worker->free_bytes)).text);
     } else if (pool->set_aside_bytes > 0 && !partner_failed) {
         SAY(what, "left %s unchecked in abandoned leases", show_size(pool->set_aside_bytes).text);
-    } else if (worker->is_gpu && report->require_direct && (worker->workloads & rma) &&
-               strcmp(worker->methods.rma_path, "direct") != 0) {
-        SAY(what,
-            "was not reached directly (--require=direct): provider %s cannot register its memory",
-            report->provider);
-    } else if (strcmp(worker->methods.copy_peer, "unavailable") == 0) {
+    } else if (!find_staging(report, worker, what) &&
+               strcmp(worker->methods.copy_peer, "unavailable") == 0) {
         SAY(what, "made no copies to its peer GPU, which it could not open (is the compute mode "
                   "exclusive?); --workloads can leave copies out");
     }
@@ -155,7 +163,8 @@ static void find_shortfall(const struct report *report, const struct worker_repo
         if ((worker->workloads & BIT(id)) && worker->tally.workloads[id].ops == 0)
             SAY(what, "did no checked work in %s", report->labels[id].name);
     }
-    if (!what->text[0] && report->node_count > 1 && (worker->workloads & rma) && !worker->crossed)
+    if (!what->text[0] && report->node_count > 1 && (worker->workloads & RMA_WORKLOADS) &&
+        !worker->crossed)
         SAY(what, "did no checked work with another node");
 }
 
@@ -174,11 +183,13 @@ static bool find_lacking_worker(const struct report *report, struct sentence *re
 
             if (worker->state != states[pass] && !any_unfinished)
                 continue;
-            if (worker->state == WORKER_FINISHED && !report->measurements)
-                find_shortfall(report, worker, &what);
-            else if (worker->state != WORKER_FINISHED)
+            if (worker->state != WORKER_FINISHED)
                 SAY(&what, "did not finish: %s",
                     worker->note.text[0] ? worker->note.text : worker_state_name(worker->state));
+            else if (!report->measurements)
+                find_shortfall(report, worker, &what);
+            else if (!find_staging(report, worker, &what))
+                SAY(&what, "%s", worker->note.text);
             if (what.text[0]) {
                 SAY(reason, "rank %" PRIu32 " (%s) %s", report->first_rank + i, worker->part.device,
                     what.text);
@@ -263,6 +274,8 @@ struct judgment verdict_of(const struct report *report)
     judgment.verdict = find_gap(report, reason) ? VERDICT_INCOMPLETE : VERDICT_PASS;
     if (judgment.verdict == VERDICT_PASS && report->info)
         SAY(reason, "nothing wrong was seen");
+    else if (judgment.verdict == VERDICT_PASS && report->measurements)
+        SAY(reason, "no wrong data in what was measured");
     else if (judgment.verdict == VERDICT_PASS)
         SAY(reason, "no errors in %s", show_duration(report->duration_ms).text);
     return judgment;
