@@ -46,6 +46,7 @@ START_TEST(one_early_mismatch_fails_and_names_the_part)
            "corruption (bit-flip) on n1 cuda:0 [0000:1a:00.0 GPU-aa], rank 0, in memory: 1 wrong "
            "bit, block 0 offset 0x500001f40, expected 0xffffffffffffffff, got 0xfffffffffffffffe");
     sample.findings[0].finding.peer = 2;
+    text_copy(sample.findings[0].peer_device, sizeof sample.findings[0].peer_device, "host:1");
     expect(VERDICT_FAIL, "n1 cuda:0 <-> host:1");
     sample.findings[0].finding.has_reread = true;
     sample.findings[0].finding.reread = UINT64_MAX;
