@@ -31,7 +31,7 @@ if grep -E '[0-9] ?[kKMGT]?i?B?/s|in [0-9.]+ s' "$scratch/log"; then
 fi
 STANDIN_CUDA_FLIP=60 expect 1 "failed: selftest fill$" "${run[@]}" selftest fill
 STANDIN_CUDA_GPUS=0 expect 1 "no GPU works here" "${run[@]}"
-STANDIN_CUDA_GPUS=0 expect 0 "^gpu +- +no GPU" "$here/../../bench/run" --built="$1" --rounds=1 gpu
+STANDIN_CUDA_GPUS=0 expect 0 "^[|] gpu +[|] - [ |]+no GPU" "$here/../../bench/run" --built="$1" --rounds=1 gpu
 
 # What a real card would print, from a baseline that makes up a rate which no sweep can reach.
 cat >"$scratch/packed/bench/gpu_copy" <<'END'
