@@ -11,7 +11,7 @@ merge_fleet() {
         rm -rf "$scratch"/fleet-*
         mkdir "$folder"
         jq --indent 1 --argjson partners $(($3 - 1)) -f "$ROOT/bench/rows/fleet.jq" \
-            "$ROOT/tests/fleet/samples/current/gpus.json" |
+            "$ROOT/tests/fleet/samples/0.2.0/gpus.json" |
             awk -v folder="$folder" -v count=$FLEET_REPORTS -v job="$3" -f "$ROOT/bench/rows/fleet.awk"
         sync -f "$folder"
     fi

@@ -37,8 +37,7 @@ char *file_text(const char *folder, const char *name)
     return text;
 }
 
-/* Runs a shell command in the folder, and returns its exit code. */
-static int shell(const char *folder, const char *command)
+int shell_in(const char *folder, const char *command)
 {
     const pid_t pid = fork();
     int status = 0;
@@ -62,7 +61,7 @@ void assert_promtool_accepts(const char *metrics)
     fputs(metrics, file);
     fclose(file);
 
-    const int code = shell(folder, "promtool check metrics <in >said 2>&1");
+    const int code = shell_in(folder, "promtool check metrics <in >said 2>&1");
     char *const said = file_text(folder, "said");
     if (code == NOT_FOUND)
         skip_because("promtool is not on the PATH");
@@ -107,11 +106,12 @@ json_t *browse(const char *page)
     text_append(
         command, sizeof command,
         "HOME=$PWD timeout 100 chromium --headless --disable-gpu --disable-quic --no-first-run "
+        "--no-proxy-server --host-resolver-rules='MAP * ~NOTFOUND' "
         "--disable-background-networking --disable-component-update --disable-sync "
         "--user-data-dir=profile --window-size=1280,900 %s --dump-dom page.html >dom 2>said",
         geteuid() == 0 ? "--no-sandbox" : "");
 
-    const int code = shell(folder, command);
+    const int code = shell_in(folder, command);
     char *const dom = file_text(folder, "dom");
     char *const said = file_text(folder, "said");
     if (code == NOT_FOUND) {

@@ -7,6 +7,9 @@
 /* The whole file, which the caller frees. */
 char *file_text(const char *folder, const char *name);
 
+/* Runs a shell command in the folder, and returns its exit code. */
+int shell_in(const char *folder, const char *command);
+
 void assert_promtool_accepts(const char *metrics);
 
 /* Opens the page in headless Chromium, and returns what probe.js saw there, having asserted that

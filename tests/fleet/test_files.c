@@ -1,0 +1,152 @@
+/* Reports as stored data: old, damaged, foreign, reformatted and oversized. */
+#include "stress/base/text.h"
+#include "tests/fleet/desk.h"
+
+/* Each is as pgstress saved it; those of 0.1.0 are from commit 3b3126c. Add to them; never change
+ * one. */
+static const struct {
+    const char *path;
+    enum exit_code exit_code;
+    const char *rows;
+    const char *field, *text;
+} samples[] = {
+    {"0.1.0/pass.json", EXITS_PASS, "n1:pass", "groups.0.metrics.2.name", "memory"},
+    {"0.1.0/drill.json", EXITS_FAIL, "n2:drill", "findings.0.actual", "0xb8ccadebe71922c2"},
+    {"0.2.0/gpus.json", EXITS_PASS, "gpu001:pass", "groups.0.hardware", "8 x NVIDIA stand-in"},
+    {"0.2.0/merged.json", EXITS_PASS, "n1:pass n2:pass n3:pass", "groups.0.options", "in a job"},
+    {"0.2.0/job", EXITS_FAIL, "n2:drill n1:pass n3:pass n4:pass", "blame.0.kind", "sender"},
+    {"0.2.0/measure.json", EXITS_INCOMPLETE, "n1:incomplete", "groups.0.command", "measure"},
+    {"0.2.0/info.json", EXITS_INCOMPLETE, "gpu001:incomplete", "rows.0.command", "info"},
+};
+
+START_TEST(every_version_is_read_and_reformatting_changes_nothing)
+{
+    static const char *const filters[] = {
+        "jq -cS .",
+        "jq -a --tab '.later = {\"field\": [1e300]}'",
+        "sed 's/$/\\r/'",
+        "sed '1s/^/\\xef\\xbb\\xbf/'",
+    };
+    char command[1024] = "";
+
+    text_append(command, sizeof command, "cp $(find %s/%s -type f) in", SAMPLES, samples[_i].path);
+    desk_shell(command);
+    judge(samples[_i].exit_code, "in");
+    assert_rows(samples[_i].rows);
+    assert_contains(run_text(&desk, "%s", samples[_i].field), samples[_i].text);
+
+    json_t *const first = json_incref(desk.report);
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        snprintf(command, sizeof command, "for f in in/*; do %s $f >x && mv x $f || exit; done",
+                 filters[i]);
+        desk_shell(command);
+        judge(samples[_i].exit_code, "in");
+        ck_assert_msg(json_equal(desk.report, first), "%s changed the result", filters[i]);
+    }
+    json_decref(first);
+}
+END_TEST
+
+START_TEST(each_format_has_a_sample)
+{
+    for (int format = 1; format <= REPORT_FORMAT; format++) {
+        char command[1024] = "";
+
+        text_append(command, sizeof command, "grep -q '\"format\": %d,' %s/*/*.json", format,
+                    SAMPLES);
+        desk_shell(command);
+    }
+}
+END_TEST
+
+/* Commands that make the file `bad.json` from `good`, and what is said of it. */
+static const char *const damages[][2] = {
+    {": >bad.json", "it is empty"},
+    {"head -c 1000 good >bad.json", "it is truncated after 1000 bytes"},
+    {"head -c -1 good >bad.json", "it is truncated"},
+    {"head -c 4096 /dev/zero >bad.json", "not a pgstress report: not JSON"},
+    {"echo 'PASS: all is well' >bad.json", "not a pgstress report: not JSON"},
+    {"echo '{\"name\": \"a package\"}' >bad.json", "it has no `format` number"},
+    {"echo '[1, 2]' >bad.json", "it has no `format` number"},
+    {"iconv -t UTF-16 good >bad.json", "it is UTF-16"},
+    {"jq '.format = 2' good >bad.json", "its format 2 is newer than this pgstress"},
+    {"jq 'del(.nodes)' good >bad.json", "`nodes` is missing or wrong"},
+    {"jq '.nodes[0].verdict = \"ok\"' good >bad.json", "`nodes` is missing or wrong"},
+    {"jq '.nodes[0].name = \"n\" * 128' good >bad.json", "`nodes` is missing or wrong"},
+    {"jq '.started = \"today\"' good >bad.json", "`started` is missing or wrong"},
+    {"jq '.finished = \"true\"' good >bad.json", "`finished` is missing or wrong"},
+    {"jq '.findings = 3' good >bad.json", "`findings` is missing or wrong"},
+    {"sed '3s/^/<<<<<<</' good >bad.json", "it is not valid JSON at line 3"},
+    {"sed '2s/^/\"verdict\": \"fail\",/' good >bad.json", "a field comes twice"},
+    {"cat good good >bad.json", "more follows the report"},
+    {"head -c 1000000 /dev/zero | tr '\\0' '[' >bad.json", "deeper than the limit of 32"},
+    {"(echo [; yes null, | head -n 8000000) >bad.json", "more values than the limit of 8000000"},
+    {"truncate -s 513M bad.json", "larger than the limit of 512 MiB"},
+    {"mkfifo bad.json", "it is a pipe"},
+    {"ln -s /dev/zero bad.json", "it is a device"},
+    {"ln -s nowhere bad.json", "it is a link to nothing"},
+};
+
+START_TEST(a_bad_file_is_named_with_its_cause_and_the_rest_are_read)
+{
+    save_fleet("in", 2, 1, 0);
+    save(passed("n3"), "good");
+    desk_shell(damages[_i][0]);
+    desk_shell("mv bad.json in");
+    judge(EXITS_INCOMPLETE, "in");
+    assert_rows("n1:pass n2:pass");
+    assert_field_has("unreadable.0.cause", damages[_i][1]);
+    assert_contains(desk.out, "unreadable in/bad.json: ");
+}
+END_TEST
+
+START_TEST(a_missing_path_is_no_pass_and_softens_no_fail)
+{
+    save(passed("n1"), "in/n1.json");
+    judge(EXITS_INCOMPLETE, "in typo --not-passed");
+    ck_assert_str_eq(desk.err, "pgstress: unreadable typo: No such file or directory\n");
+    save(failed("n1", false), "in/n1.json");
+    judge(EXITS_FAIL, "in typo");
+}
+END_TEST
+
+START_TEST(a_folder_may_hold_other_things_and_a_report_any_name)
+{
+    desk_shell("mkdir -p in/rack1 in/.snapshot && echo log >in/slurm-1.out && "
+               "echo '{' >in/.pgstress-abcdef && ln -s .. in/rack1/up");
+    save(passed("n1"), "in/rack1/n1");
+    save(passed("n2"), "in/N2.JSON");
+    save(failed("n3", false), "in/.snapshot/n3.json");
+    for (int round = 0; round < 2; round++)
+        judge(EXITS_PASS, "in --json=in/fleet.json --html=in/fleet.html");
+    judge(EXITS_PASS, "in in/N2.JSON in/");
+    assert_rows("n1:pass n2:pass");
+    ck_assert_uint_eq(run_count(&desk, "counts.reports"), 2);
+    assert_contains(desk.out, "slurm-1.out: not a run's report");
+    judge(EXITS_INCOMPLETE, "in in/slurm-1.out");
+}
+END_TEST
+
+START_TEST(what_lies_too_deep_is_not_overlooked)
+{
+    desk_shell("mkdir -p in/1/2/3/4/5/6/7/8");
+    save(passed("n1"), "in/1/2/3/4/5/6/7/8/n1.json");
+    judge(EXITS_PASS, "in");
+    desk_shell("mkdir in/1/2/3/4/5/6/7/8/9");
+    judge(EXITS_INCOMPLETE, "in");
+    assert_field_has("unreadable.0.cause", "deeper than the limit of 8 folders");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    desk_furnish(tests);
+    tcase_add_loop_test(tests, every_version_is_read_and_reformatting_changes_nothing, 0,
+                        COUNT_OF(samples));
+    tcase_add_test(tests, each_format_has_a_sample);
+    tcase_add_loop_test(tests, a_bad_file_is_named_with_its_cause_and_the_rest_are_read, 0,
+                        COUNT_OF(damages));
+    tcase_add_test(tests, a_missing_path_is_no_pass_and_softens_no_fail);
+    tcase_add_test(tests, a_folder_may_hold_other_things_and_a_report_any_name);
+    tcase_add_test(tests, what_lies_too_deep_is_not_overlooked);
+}

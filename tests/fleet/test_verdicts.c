@@ -1,0 +1,207 @@
+/* Which run counts for a node, the order of the rows, the exit code and the host lists. */
+#include "tests/fleet/desk.h"
+
+static json_t *interrupted(const char *node)
+{
+    json_t *const report = passed(node);
+
+    sample_judge(report, "incomplete", "interrupted");
+    sample_judge(json_array_get(json_object_get(report, "nodes"), 0), "incomplete", "interrupted");
+    return report;
+}
+
+static void save_one_of_each(void)
+{
+    save_fleet("in", 12, 1, 0.01);
+    save(interrupted("n2"), "in/n2.json");
+    save(paced(passed("n3"), -1, "memory", 0.5), "in/n3.json");
+    save(failed("n4", true), "in/n4.json");
+    save(failed("n9", false), "in/n9.json");
+    save(failed("n10", false), "in/n10.json");
+}
+
+START_TEST(rows_come_worst_first_with_part_and_reason)
+{
+    save_one_of_each();
+    judge(EXITS_FAIL, "in --expect-nodes=n[1-13]");
+    assert_rows("n9:fail n10:fail n4:drill n13:missing n3:slow n2:incomplete n1:pass n5:pass "
+                "n6:pass n7:pass n8:pass n11:pass n12:pass");
+    assert_field_has("rows.0.part", "n9 cuda:1");
+    assert_field_has("rows.0.reason", "corruption (bit-flip)");
+    assert_field("rows.0.file", "in/n9.json");
+    assert_contains(desk.out, "\nn9    FAIL        n9 cuda:1");
+    assert_contains(desk.out, "\nn12   PASS");
+    ck_assert_str_eq(run_last_line(&desk),
+                     "FAIL: 2 of 13 nodes failed, 1 failed only by injected faults, 1 missing, "
+                     "1 slow, 1 incomplete, 7 passed\n");
+    judge(EXITS_FAIL, "in --quiet");
+    assert_contains(desk.out, "\nn2    INCOMPLETE");
+    ck_assert_ptr_null(strstr(desk.out, "PASS"));
+}
+END_TEST
+
+START_TEST(host_lists_stand_alone_and_a_drill_drains_nothing)
+{
+    save_one_of_each();
+    judge(EXITS_FAIL, "in --failed --expect-nodes=n[1-13]");
+    ck_assert_str_eq(desk.out, "n[9-10]\n");
+    judge(EXITS_FAIL, "in --not-passed --expect-nodes=n[1-13]");
+    ck_assert_str_eq(desk.out, "n[2-4,9-10,13]\n");
+    judge(EXITS_FAIL, "in/n1.json in/n4.json --failed");
+    ck_assert_str_eq(desk.out, "");
+}
+END_TEST
+
+START_TEST(the_exit_code_is_the_worst_verdict)
+{
+    save_one_of_each();
+    judge(EXITS_PASS, "in/n1.json in/n5.json");
+    judge(EXITS_INCOMPLETE, "in/n1.json in/n2.json");
+    judge(EXITS_FAIL, "in/n9.json in/n2.json in/n1.json");
+    desk_shell("mkdir empty");
+    judge(EXITS_INCOMPLETE, "empty");
+    assert_field("reason", "no report was read");
+}
+END_TEST
+
+START_TEST(a_node_without_a_report_is_named)
+{
+    save(passed("gpu001.cluster.example"), "in/a.json");
+    save(passed("gpu499"), "in/b.json");
+    save(passed("login"), "in/c.json");
+    judge(EXITS_INCOMPLETE, "in --expect-nodes=gpu[001-500]");
+    assert_field("not_passed", "gpu[002-498,500]");
+    ck_assert_uint_eq(run_count(&desk, "missing"), 498);
+    assert_field("rows.499.name", "gpu499");
+    assert_field("rows.500.notes.0", "not among --expect-nodes");
+    judge(EXITS_PASS, "in --expect-nodes=gpu[001,499]");
+}
+END_TEST
+
+START_TEST(the_latest_run_counts_and_an_earlier_failure_is_mentioned)
+{
+    /* The failure's file is the newer one, and the later by name. */
+    save(passed("n1"), "in/a.json");
+    save(dated(failed("n1", false), LAST_WEEK), "in/b.json");
+    judge(EXITS_PASS, "in");
+    assert_rows("n1:pass");
+    assert_contains(desk.out, "earlier, " LAST_WEEK ", it failed: corruption");
+    /* An hour after TODAY, though its text sorts before it. */
+    save(dated(failed("n1", false), "2026-01-31T05:00:00-05:00"), "in/0.json");
+    judge(EXITS_FAIL, "in");
+}
+END_TEST
+
+START_TEST(only_a_burn_in_in_earnest_replaces_a_failure)
+{
+    static const char *const others[][2] = {{"options.command", "\"info\""},
+                                            {"options.command", "\"measure\""},
+                                            {"options.dry_run", "true"},
+                                            {"drill", "true"}};
+
+    save(failed("n1", false), "in/a.json");
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        save(edited(dated(passed("n1"), TOMORROW), others[i][0], others[i][1]), "in/b.json");
+        judge(EXITS_FAIL, "in --failed");
+        ck_assert_str_eq(desk.out, "n1\n");
+    }
+}
+END_TEST
+
+START_TEST(a_pass_needs_a_finished_burn_in_that_agrees_with_itself)
+{
+    json_t *const whitewashed = failed("n4", false);
+
+    sample_judge(whitewashed, "pass", "fine");
+    sample_judge(json_array_get(json_object_get(whitewashed, "nodes"), 0), "pass", "fine");
+    save(edited(passed("n1"), "finished", "false"), "in/1.json");
+    save(edited(passed("n2"), "options.command", "\"info\""), "in/2.json");
+    save(edited(passed("n3"), "verdict", "\"fail\""), "in/3.json");
+    save(whitewashed, "in/4.json");
+    judge(EXITS_FAIL, "in");
+    assert_rows("n3:fail n4:fail n1:incomplete n2:incomplete");
+}
+END_TEST
+
+START_TEST(hardware_unlike_the_rest_is_noted)
+{
+    save_fleet("in", 5, 1, 0);
+    save(edited(passed("n1"), "nodes.0.installed_bytes", "240518168576"), "in/n1.json");
+    judge(EXITS_PASS, "in");
+    assert_field("rows.0.notes.0", "it has 224 GiB of memory, where most nodes have 256 GiB");
+    ck_assert_uint_eq(run_count(&desk, "rows.1.notes"), 0);
+}
+END_TEST
+
+START_TEST(names_and_reasons_stay_text)
+{
+    static const char *const names[] = {
+        "$(touch owned)", "a,b", "ALL", "-x", "n[1-9]", "\033[2Jn\nPASS: all\xc2\x9b", HOSTILE};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        save(failed(names[i], false), "in/%zu.json", i);
+    save(edited(failed("n1", false), "nodes.0.reason", "\"\\u001b]0;x\\u0007\\rPASS\""),
+         "in/n.json");
+    desk_shell("printf x >\"$(printf 'in/\\033[1m\\377.json')\"");
+    judge(EXITS_FAIL, "in --html=page.html");
+    ck_assert_uint_eq(run_count(&desk, "counts.fail"), COUNT_OF(names) + 1);
+    ck_assert_ptr_null(strpbrk(desk.out, "\033\a\r\x9b"));
+    ck_assert_ptr_null(strstr(desk.out, "\nPASS"));
+    desk_shell("grep -q '&#60;img' page.html && ! grep -q '<img' page.html");
+
+    judge(EXITS_FAIL, "in --failed");
+    ck_assert_str_eq(desk.out, "n1\n");
+    assert_contains(desk.err, "node '$(touch owned)' belongs on the list");
+    assert_contains(desk.err, "node ALL belongs on the list");
+    ck_assert_ptr_null(strpbrk(desk.err, "\033\a\r\x9b"));
+}
+END_TEST
+
+START_TEST(bad_usage_names_its_cause_and_spoils_no_report)
+{
+    static const char *const cases[][2] = {
+        {"", "name the reports' files"},
+        {"in --failed --not-passed", "exclude each other"},
+        {"in --failed --json=-", "standard output holds one of"},
+        {"in --json=x --html=x", "name the same file"},
+        {"in --json=in/n1.json", "both an input and an output"},
+        {"in --html=nowhere/page.html", "nowhere"},
+        {"in --expect-nodes=n[1-", "--expect-nodes: expected a number at the end"},
+        {"in --expect-nodes=n[1-999999999999]", "more than 65536 names"},
+        {"in --baseline=nowhere", "--baseline=nowhere: No such file"},
+    };
+
+    save_fleet("in", 1, 1, 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        judge(EXITS_USAGE, "%s", cases[i][0]);
+        assert_contains(desk.err, cases[i][1]);
+    }
+    judge(EXITS_PASS, "in");
+}
+END_TEST
+
+START_TEST(an_output_that_cannot_be_written_never_hides_a_fail)
+{
+    save(passed("n1"), "in/n1.json");
+    judge(EXITS_OWN_ERROR, "in --html=/dev/full");
+    save(failed("n1", false), "in/n1.json");
+    judge(EXITS_FAIL, "in --html=/dev/full");
+    assert_contains(desk.err, "No space left");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    desk_furnish(tests);
+    tcase_add_test(tests, rows_come_worst_first_with_part_and_reason);
+    tcase_add_test(tests, host_lists_stand_alone_and_a_drill_drains_nothing);
+    tcase_add_test(tests, the_exit_code_is_the_worst_verdict);
+    tcase_add_test(tests, a_node_without_a_report_is_named);
+    tcase_add_test(tests, the_latest_run_counts_and_an_earlier_failure_is_mentioned);
+    tcase_add_test(tests, only_a_burn_in_in_earnest_replaces_a_failure);
+    tcase_add_test(tests, a_pass_needs_a_finished_burn_in_that_agrees_with_itself);
+    tcase_add_test(tests, hardware_unlike_the_rest_is_noted);
+    tcase_add_test(tests, names_and_reasons_stay_text);
+    tcase_add_test(tests, bad_usage_names_its_cause_and_spoils_no_report);
+    tcase_add_test(tests, an_output_that_cannot_be_written_never_hides_a_fail);
+}
