@@ -230,6 +230,7 @@ static void read_measurements(struct digest *digest, struct texts *texts, const 
         const json_t *const row = json_array_get(rows, i);
         const double bytes = fmin(amount_at(row, "bytes"), 1e18);
         char metric[256] = "";
+        char place[64];
         size_t kind = 0;
 
         while (kind < COUNT_OF(figures) && amount_at(row, figures[kind].key) == 0)
@@ -238,14 +239,16 @@ static void read_measurements(struct digest *digest, struct texts *texts, const 
             continue;
         text_append(metric, sizeof metric, "%s %s", is_gpu(row) ? "gpu" : "host",
                     text_at(row, "name"));
-        if (*text_at(row, "label"))
-            text_append(metric, sizeof metric, ", %s", text_at(row, "label"));
+        if (*text_at(row, "what"))
+            text_append(metric, sizeof metric, ", %s", text_at(row, "what"));
+        /* Its first word tells apart the workers of one device, as in host:0#2. */
+        text_copy(place, sizeof place, text_at(row, *text_at(row, "label") ? "label" : "device"));
+        place[strcspn(place, " ")] = '\0';
         if (bytes > 0)
             text_append(metric, sizeof metric, ", %s", show_exact_size((uint64_t)bytes).text);
-        digest->samples[digest->sample_count++] =
-            (struct sample){texts_keep(texts, metric), texts_keep(texts, text_at(row, "device")),
-                            texts_keep(texts, ""),     amount_at(row, figures[kind].key),
-                            figures[kind].scale,       false};
+        digest->samples[digest->sample_count++] = (struct sample){
+            texts_keep(texts, metric),         texts_keep(texts, place), texts_keep(texts, ""),
+            amount_at(row, figures[kind].key), figures[kind].scale,      false};
     }
 }
 

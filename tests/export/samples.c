@@ -156,4 +156,6 @@ void sample_judge(json_t *holder, const char *verdict, const char *reason)
 {
     PUT(holder, "verdict", json_string(verdict));
     PUT(holder, "reason", json_string(reason));
+    if (json_object_get(holder, "drain"))
+        PUT(holder, "drain", json_boolean(strcmp(verdict, "fail") == 0));
 }

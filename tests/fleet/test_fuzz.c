@@ -209,8 +209,10 @@ START_TEST(a_list_is_refused_by_name_or_means_the_same_when_restated)
         char *const text = mutate(row[1]);
         char *const first = restated(row[0], text);
         char *const second = first && *first ? restated(row[0], first) : NULL;
+        json_t *const utf8 = json_string(text); /* other bytes are restated as ? */
 
-        HOLD(!first || !*first || (second && strcmp(first, second) == 0), text);
+        HOLD(!first || !*first || (second && (!utf8 || strcmp(first, second) == 0)), text);
+        json_decref(utf8);
         taken += first != NULL;
         free(second);
         free(first);

@@ -141,7 +141,8 @@ START_TEST(measurements_are_compared_too)
                ".bytes_per_second) /= 4' in/mn3.json >x && mv x in/mn3.json");
     judge(EXITS_INCOMPLETE, "in");
     assert_flagged("n3:slow");
-    assert_field_has("rows.0.reason", "memcpy");
+    assert_field("rows.0.part", "host:0");
+    assert_field_has("rows.0.reason", "host memcpy, copy, 64K: ");
     assert_field_has("rows.0.reason", "75% slower");
 }
 END_TEST

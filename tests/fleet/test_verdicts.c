@@ -180,13 +180,20 @@ START_TEST(bad_usage_names_its_cause_and_spoils_no_report)
 }
 END_TEST
 
+/* Room for the text, but not for the page. */
+static void limit_files(const struct run *run)
+{
+    (void)run;
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){8 * KIB, 8 * KIB});
+}
+
 START_TEST(an_output_that_cannot_be_written_never_hides_a_fail)
 {
-    save(passed("n1"), "in/n1.json");
-    judge(EXITS_OWN_ERROR, "in --html=/dev/full");
-    save(failed("n1", false), "in/n1.json");
-    judge(EXITS_FAIL, "in --html=/dev/full");
-    assert_contains(desk.err, "No space left");
+    save(_i ? failed("n1", false) : passed("n1"), "in/n1.json");
+    desk.prepare = limit_files;
+    run_through(&desk, _i ? EXITS_FAIL : EXITS_OWN_ERROR, "report in --html=page.html");
+    assert_contains(desk.err, "File too large");
+    assert_contains(desk.out, _i ? "n1    FAIL" : "n1    PASS");
 }
 END_TEST
 
@@ -203,5 +210,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, hardware_unlike_the_rest_is_noted);
     tcase_add_test(tests, names_and_reasons_stay_text);
     tcase_add_test(tests, bad_usage_names_its_cause_and_spoils_no_report);
-    tcase_add_test(tests, an_output_that_cannot_be_written_never_hides_a_fail);
+    tcase_add_loop_test(tests, an_output_that_cannot_be_written_never_hides_a_fail, 0, 2);
 }
