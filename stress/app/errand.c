@@ -74,7 +74,8 @@ enum status errand_result(struct errand *errand, struct report *report, const st
         return errand->page->status;
     }
     if (signals_stop_request())
-        return FAIL(err, STATUS_UNAVAILABLE, "interrupted by %s", signals_stop_request());
+        return FAIL(err, STATUS_UNAVAILABLE, "%s: interrupted by %s in %s", doing,
+                    signals_stop_request(), call.text);
     if (hung)
         error_format(err, "%s: %s never returned", doing, call.text);
     else

@@ -9,7 +9,9 @@
 #define LEAST_BYTES (4 * KIB)
 #define MOST_BYTES (256 * MIB)
 
-/* Small copies are timed in runs of this much, since one takes no longer than reading the clock. */
+/* Small copies are timed in runs of this much, since one takes no longer than reading the clock.
+ * A GPU's lie side by side, so that each is checked. The host's repeat in place, so that a size
+ * shows the cache that it fits in. */
 #define RUN_BYTES (256 * KIB)
 
 #define MOST_SAMPLES 32
@@ -31,7 +33,9 @@ static const struct route on_gpu[] = {
 struct trip {
     const struct meter *meter;
     struct device *device;
-    struct copy copy;
+    struct copy copy; /* the first of a run */
+    uint64_t copies;
+    uint64_t span_bytes; /* of a run, at either end */
     struct place from;
     struct place to;
 };
@@ -56,16 +60,19 @@ static enum status wait_for_copies(const struct trip *trip, struct error *err)
     }
 }
 
-static enum status copy_run(const struct trip *trip, uint64_t copies, struct error *err)
+static enum status copy_run(const struct trip *trip, struct error *err)
 {
-    const struct copy *const copy = &trip->copy;
+    struct copy copy = trip->copy;
     const bool engines = trip->device->ops->start_copy;
     enum status status = STATUS_OK;
 
-    for (uint64_t i = 0; i < copies && status == STATUS_OK; i++)
-        status = engines ? device_start_copy(trip->device, copy, err)
-                         : device_write(trip->device, (struct block){copy->to, copy->bytes},
-                                        host_pointer(copy->from), err);
+    for (uint64_t i = 0; i < trip->copies && status == STATUS_OK; i++) {
+        status = engines ? device_start_copy(trip->device, &copy, err)
+                         : device_write(trip->device, (struct block){copy.to, copy.bytes},
+                                        host_pointer(copy.from), err);
+        copy.from += engines ? copy.bytes : 0;
+        copy.to += engines ? copy.bytes : 0;
+    }
     return status == STATUS_OK && engines ? wait_for_copies(trip, err) : status;
 }
 
@@ -87,7 +94,6 @@ static enum status time_copies(const struct trip *trip, struct samples *samples,
 {
     const struct meter *const meter = trip->meter;
     const uint64_t bytes = trip->copy.bytes;
-    const uint64_t copies = max_u64(RUN_BYTES / bytes, 1);
     const uint64_t runs = min_u64(max_u64(MOST_BYTES / bytes, LEAST_SAMPLES), MOST_SAMPLES);
     const struct pattern data = pattern_random(rng_next(&meter_pool(meter)->rng), 0);
     const struct job check = {.kind = JOB_SWEEP, .expect = data, .write = pattern_inverse(data)};
@@ -96,8 +102,8 @@ static enum status time_copies(const struct trip *trip, struct samples *samples,
     while (status == STATUS_OK && samples->count < runs) {
         const uint64_t start_ns = meter->now_ns();
 
-        status = copy_run(trip, copies, err);
-        samples_add(samples, meter->now_ns() - start_ns, copies);
+        status = copy_run(trip, err);
+        samples_add(samples, meter->now_ns() - start_ns, trip->copies);
         if (status == STATUS_OK)
             status = meter_sweep(meter, &trip->to, check, false, err);
     }
@@ -106,14 +112,14 @@ static enum status time_copies(const struct trip *trip, struct samples *samples,
 
 static enum status take(const struct trip *trip, struct place *place, struct error *err)
 {
-    const uint64_t bytes = round_up(trip->copy.bytes, trip->device->page_bytes);
+    const uint64_t bytes = round_up(trip->span_bytes, trip->device->page_bytes);
     struct block memory;
     const enum status status = place->pinned
                                    ? device_alloc_pinned(trip->device, bytes, &memory, err)
                                    : meter_alloc(trip->meter, bytes, &memory, err);
 
     if (status == STATUS_OK)
-        place->memory = (struct block){memory.address, trip->copy.bytes};
+        place->memory = (struct block){memory.address, trip->span_bytes};
     return status;
 }
 
@@ -126,13 +132,23 @@ static void give_back(const struct trip *trip, const struct place *place)
         (place->pinned ? device_release_pinned : device_release)(trip->device, memory);
 }
 
-static bool fits(const struct meter *meter, enum copy_route way, struct row *row)
+/* False if not even one copy fits. */
+static bool lay_out(struct trip *trip, struct row *row)
 {
-    const uint64_t host_bytes = meter->orders.host_bytes ? meter->orders.host_bytes : UINT64_MAX;
+    const struct meter *const meter = trip->meter;
+    const bool across = trip->copy.route == COPY_ACROSS;
+    const uint64_t needed = across ? 2 * row->bytes : row->bytes;
+    const uint64_t cap_bytes = across || !meter->orders.host_bytes
+                                   ? meter->turn_cap_bytes
+                                   : min_u64(meter->turn_cap_bytes, meter->orders.host_bytes);
 
-    return way == COPY_ACROSS
-               ? row_fits(row, 2 * row->bytes, meter->turn_cap_bytes)
-               : row_fits(row, row->bytes, min_u64(meter->turn_cap_bytes, host_bytes));
+    trip->copies = max_u64(RUN_BYTES / row->bytes, 1);
+    trip->span_bytes = row->bytes;
+    if (trip->device->ops->start_copy) {
+        trip->copies = min_u64(trip->copies, cap_bytes / needed);
+        trip->span_bytes *= trip->copies;
+    }
+    return row_fits(row, needed, cap_bytes);
 }
 
 static enum status measure_size(const struct meter *meter, const struct route *route,
@@ -150,7 +166,7 @@ static enum status measure_size(const struct meter *meter, const struct route *r
         .to = {{0}, route->way == COPY_TO_HOST, workload, route->where},
     };
 
-    if (!fits(meter, route->way, &row))
+    if (!lay_out(&trip, &row))
         return meter_emit(meter, &row, &samples, err);
 
     enum status status = take(&trip, &trip.from, err);
