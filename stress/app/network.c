@@ -79,10 +79,17 @@ enum status network_probe(void *data, struct pulse *pulse, struct error *err)
     (void)err;
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         struct candidate *const candidate = candidates[i];
+        bool had_nics = false;
 
         for (const char *const *name = candidate->names; *name && !candidate->provider[0]; name++) {
-            if (try_provider(network, *name, pulse, &candidate->why_none) == STATUS_OK)
+            struct error why;
+
+            /* That a provider's NICs do not work says more than that the next one is absent. */
+            if (try_provider(network, *name, pulse, &why) == STATUS_OK)
                 text_copy(candidate->provider, sizeof candidate->provider, *name);
+            else if (!had_nics)
+                candidate->why_none = why;
+            had_nics |= candidate == &network->hardware && network->nics.unusable[0];
         }
     }
     return STATUS_OK;

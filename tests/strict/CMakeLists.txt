@@ -10,8 +10,8 @@ target_link_options(strict PRIVATE LINKER:-soname,libfabric.so.1
 set_target_properties(strict PROPERTIES OUTPUT_NAME fabric SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY library)
 
-foreach(name demands runs)
-  pgstress_suite(strict_${name} SOURCES test_${name}.c LIBRARIES fabric e2e)
+foreach(name demands runs jobs)
+  pgstress_suite(strict_${name} SOURCES test_${name}.c LIBRARIES fabric hosts)
   target_include_directories(test_strict_${name} SYSTEM PRIVATE ${LIBFABRIC_INCLUDE_DIRS})
   target_compile_definitions(test_strict_${name} PRIVATE STRICT_FOLDER="$<TARGET_FILE_DIR:strict>")
   add_dependencies(test_strict_${name} strict)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/strict/strict.h"
 
@@ -243,6 +244,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 {
     if (strcmp(state_of(info), "broken") == 0)
         return -FI_EIO;
+    while (strcmp(state_of(info), "stuck") == 0)
+        pause();
 
     struct fi_info *const plain = undress(info);
     const int code = real_domain.endpoint(domain, plain, endpoint, context);

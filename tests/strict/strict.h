@@ -5,7 +5,8 @@
  *   STRICT          what it demands: names from `demands` in library.c, with commas; or `all`
  *   STRICT_PROVIDER a hardware provider to pose as, beside tcp: verbs, efa or cxi
  *   STRICT_NICS     its NICs, with commas. NAME:down has no link, on NAME:broken no endpoint
- *                   opens, and NAME:mute never sends. Without NICs the provider is not offered
+ *                   opens, on NAME:stuck that call never returns, and NAME:mute never sends.
+ *                   Without NICs the provider is not offered
  *   STRICT_ADDRESS  the IP address behind those NICs [127.0.0.1]
  *   STRICT_LOG      a file that gains "NIC PUTS ATOMICS" from each endpoint that did any
  *   STRICT_REAL     the real library, if it is not the one that the build found
