@@ -92,6 +92,8 @@ static void take_providers(struct errand errands[1 + MOST_TRIED], struct inspect
         facts->state = PROVIDER_BROKEN;
         if (errand_result(&errands[1 + i], report, NULL, doing, &facts->note) == STATUS_OK)
             *facts = ((const struct provider_question *)errands[1 + i].data)->facts;
+        else if (signals_stop_request())
+            notes_add(&report->gaps, "%s", facts->note.text);
     }
     if (errand_result(errands, report, NULL, "listing libfabric's providers", &why) != STATUS_OK) {
         inspection->no_libfabric = why;
@@ -177,8 +179,9 @@ enum status inspect_node(const struct options *options, struct job_state *job, s
         errands_wait(providers, COUNT_OF(providers), watch,
                      excess(deadline_ms, watch_tick(watch, clock_ns())));
         take_providers(providers, inspection, report);
-        status = inspect_chassis(options, watch, inspection, report, err);
     }
+    if (status == STATUS_OK && !signals_stop_request())
+        status = inspect_chassis(options, watch, inspection, report, err);
     errands_end(providers, COUNT_OF(providers));
     if (status == STATUS_OK && signals_stop_request())
         status = FAIL(err, STATUS_UNAVAILABLE, "interrupted by %s", signals_stop_request());

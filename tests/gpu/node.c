@@ -1,5 +1,6 @@
 #include "tests/gpu/node.h"
 
+#include <ctype.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
@@ -107,7 +108,8 @@ static void start(struct run *run, const struct node_case *node)
 {
     *run = (struct run){.prepare = set_knobs, .context = node};
     run->no_report = strncmp(node->arguments, "selftest", strlen("selftest")) == 0;
-    run_start(run, "%s %s", run->no_report ? "" : "--duration=0.2 --seed=7", node->arguments);
+    run_start(run, "%s %s", islower(node->arguments[0]) ? "" : "--duration=0.2 --seed=7",
+              node->arguments);
 }
 
 static void finish(struct run *run, const struct node_case *node)

@@ -8,7 +8,7 @@ struct node_case {
     /* Variables, split at spaces, without their STANDIN_ prefix. By default: one CUDA GPU,
      * no HIP GPU. LIBRARIES=hmem or no_cuda puts that folder first on the loader's path. */
     const char *knobs;
-    /* These follow a short duration and a seed, and so may change them. */
+    /* Without a subcommand first, these follow a short duration and a seed, and may change them. */
     const char *arguments;
     enum exit_code exit_code;
     /* Split at semicolons: PATH=TEXT, PATH~PART or PATH>NUMBER. A path is the report's, or `out`
