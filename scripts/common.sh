@@ -22,6 +22,7 @@ BUILD_PACKAGES=(
 BENCH_PACKAGES=(
     "jq             command -v jq"
     "procps         command -v pgrep"
+    "time           type -P time"
 )
 CHECK_PACKAGE="check pkg-config --exists check"
 CLUSTER_PACKAGES=(

@@ -50,7 +50,8 @@ static double sum(double a, double b)
 }
 
 static const struct family families[METRIC_COUNT] = {
-    [BUILD] = {"build_info", "gauge", fmax, "Always 1; the label is the version of pgstress."},
+    [BUILD] = {"build_info", "gauge", fmax,
+               "Always 1, with the version of pgstress and its command."},
     [START] = {"start_time_seconds", "gauge", fmax, "When the run began, in Unix time."},
     [ELAPSED] = {"elapsed_seconds", "gauge", fmax, "Time since the run began."},
     [FINISHED] = {"finished", "gauge", fmax, "1 once the run has ended, whatever its verdict."},
@@ -150,7 +151,10 @@ static void gather_run(struct metrics *metrics)
     const char *const *const labels = LABELS("node", metrics->node);
     struct tm started = {0};
 
-    set(metrics, BUILD, LABELS("node", metrics->node, "version", text_at(report, "version")), 1);
+    set(metrics, BUILD,
+        LABELS("node", metrics->node, "version", text_at(report, "version"), "command",
+               text_at(json_object_get(report, "options"), "command")),
+        1);
     if (strptime(text_at(report, "started"), "%Y-%m-%dT%H:%M:%S", &started))
         set(metrics, START, labels, (double)timegm(&started));
     set_field(metrics, ELAPSED, labels, report, "seconds");

@@ -143,18 +143,19 @@ static json_t *spread_json(const struct spread *spread, double limit)
                      spread->max, "limit", amount_json(limit));
 }
 
-static void keep_worst_rate(const struct entry *entry)
+static void keep_worst_rate(const struct fleet *fleet, const struct entry *entry)
 {
     const struct sample *const sample = entry->sample;
     struct row *const row = entry->member->row;
 
-    if (entry->member->run->kind != RUN_BURN_IN)
+    /* A node has hundreds of measurements, and only the page needs them. */
+    if (entry->member->run->kind != RUN_BURN_IN && !fleet->detailed)
         return;
     if (!row->rates)
         row->rates = json_object();
 
     const double worst = amount_at(row->rates, sample->metric);
-    if (worst == 0 || sample->value < worst)
+    if (worst == 0 || is_past(sample->value, worst, sample->scale.unit))
         PUT(row->rates, sample->metric, json_real(sample->value));
 }
 
@@ -184,7 +185,7 @@ static json_t *judge_place(const struct comparison *comparison, const struct ent
         const struct sample *const sample = entries[i].sample;
         struct row *const row = entries[i].member->row;
 
-        keep_worst_rate(&entries[i]);
+        keep_worst_rate(comparison->judging->fleet, &entries[i]);
         if (peers && is_past(sample->value, limit, scale.unit))
             row_add_outlier(comparison->judging, row,
                             &(struct outlier){*sample, peers->median, false});
@@ -319,6 +320,8 @@ static bool add_group(struct judging *judging, const struct member *members, siz
 
         if (members[i].run == row->run)
             row->group = (int)json_array_size(judging->groups);
+        if (members[i].run == row->measured)
+            row->measured_group = (int)json_array_size(judging->groups);
         if (baseline && !earlier)
             row_note(row, "the baseline has no %s of like hardware with like options", kind);
         else if (!earlier && count < MIN_PEERS && judging->present > 2 * count)

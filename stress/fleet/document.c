@@ -153,6 +153,8 @@ static json_t *row_json(const struct row *row)
     PUT(object, "serial", json_text(run->serial));
     PUT(object, "tested", json_text(run->tested));
     PUT(object, "group", row->group < 0 ? json_null() : json_integer(row->group));
+    PUT(object, "measured_group",
+        row->measured_group < 0 ? json_null() : json_integer(row->measured_group));
     PUT(object, "rates", row->rates ? json_incref(row->rates) : json_object());
     PUT(object, "outliers", outliers_json(row));
     PUT(object, "earlier", earlier_json(row->earlier));

@@ -39,6 +39,7 @@ struct row {
     json_t *notes;
     json_t *rates;
     int group;            /* of `run`; -1 if it was not compared */
+    int measured_group;   /* the same of `measured` */
     size_t outlier_count; /* listed */
     size_t outliers_total;
     struct outlier *outliers; /* the worst first */

@@ -206,7 +206,7 @@ static const struct digest *deciding_run(const struct digest *runs, size_t count
 static struct row row_of(const struct digest *runs, size_t count)
 {
     const struct digest *const last = &runs[count - 1];
-    struct row row = {runs->name, deciding_run(runs, count), .group = -1};
+    struct row row = {runs->name, deciding_run(runs, count), .group = -1, .measured_group = -1};
 
     for (const struct digest *run = runs; run <= last; run++) {
         const bool failed = run->verdict == VERDICT_FAIL || run->suspect;
@@ -259,7 +259,7 @@ static void add_missing(struct judging *judging, const struct hostlist *expected
     {
         if (json_is_false(seen))
             judging->rows[judging->row_count++] =
-                (struct row){texts_keep(texts, name), .group = -1};
+                (struct row){texts_keep(texts, name), .group = -1, .measured_group = -1};
     }
     json_decref(wanted);
 }

@@ -115,7 +115,15 @@ START_TEST(a_measurement_reaches_each_output)
 
     char *const page = assert_outputs("pass", "COMPLETE", "PASS");
     assert_file_has("n1.jsonl", "pgstress-measure");
+    assert_file_has("n1.prom", "command=\"measure\"} 1\n");
     assert_contains(page, "no burn-in; its measure says pass");
+
+    json_t *const seen = browse(page);
+    if (seen) {
+        assert_contains(text_at(seen, "figures"), "B/shost memcpy, copy, 4K");
+        ck_assert_ptr_null(strstr(text_at(seen, "figures"), "unknown"));
+    }
+    json_decref(seen);
     free(page);
     run_release(&run);
 }

@@ -4,6 +4,7 @@ const [FROM, TO, RATE, LATENCY, ERRORS] = [0, 1, 2, 3, 4];
 const MOST_CELLS = 750;
 const MOST_MARKS = 300;
 const WORST_LINKS = 10;
+const WORST_LINKS_OF_A_NODE = 4;
 
 // From good to bad. It darkens steadily, so it also reads without color.
 const RAMP = [[205, 233, 226], [128, 196, 200], [62, 134, 182], [56, 62, 138], [38, 12, 60]];
@@ -116,10 +117,14 @@ function linkMap(canvas) {
 
 function worstLinks(heat) {
   const worse = (a, b) => (a[ERRORS] ?? 0) - (b[ERRORS] ?? 0) || heat.badness(a) - heat.badness(b) || 0;
-  let worst = [];
-  for (const link of fleet.links.list) {
-    if (worst.length < WORST_LINKS || worse(link, worst.at(-1)) > 0)
-      worst = [...worst, link].sort((a, b) => worse(b, a)).slice(0, WORST_LINKS);
+  const listed = fleet.links.nodes.map(() => 0);
+  const worst = [];
+  // One slow NIC must not fill the table.
+  for (const link of [...fleet.links.list].sort((a, b) => worse(b, a))) {
+    if (Math.max(listed[link[FROM]], listed[link[TO]]) === WORST_LINKS_OF_A_NODE) continue;
+    listed[link[FROM]]++;
+    listed[link[TO]]++;
+    if (worst.push(link) === WORST_LINKS) break;
   }
   const names = fleet.links.nodes;
   const cells = (tag, texts) => html("tr", {}, texts.map(text => html(tag, {}, text)));

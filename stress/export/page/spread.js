@@ -1,9 +1,12 @@
 // The fleet's spread: for each figure of a group of like nodes, a strip with a dot for each node.
 
 const OPEN_GROUPS = 3;
-const OPEN_STRIPS = 12;
+const LEAST_OPEN = 5;
+const MOST_OPEN = 18;
 
 const isOutlier = (row, metric) => list(row.outliers).some(entry => entry.metric === metric.name);
+
+const isOfWholeNode = metric => "" in (metric.devices ?? {});
 
 // The dots keep their place across strips, and spread evenly over the height.
 const jitter = index => (index * 0.618034 % 1 - 0.5) * 26;
@@ -31,9 +34,10 @@ function strip(metric, rows) {
   const ring = path("ring", "");
 
   filled(chart, {class: "strip"}, [
-    words(0, 31, cut(metric.name, 30), "start", "strong"),
+    words(0, 31, cut(metric.name, 36), "start", "strong"),
     words(0, 47, `median ${show(metric.median, metric.unit)}` +
       (outliers.length ? `, ${outliers.length} slow` : "")),
+    Object.keys(metric.devices ?? {}).length > 1 && words(0, 62, "each node's slowest device"),
     path("grid", axis.map(value => `M${xOf(value)},16v40`).join("")),
     axis.map(value => words(xOf(value), 69, show(value, metric.unit), "middle")),
     path("dots", dots.map(dot => `M${dot.x},${dot.y}h0`).join("")),
@@ -70,16 +74,17 @@ const figures = (metrics, row) => html("ul", {class: "tiles"}, metrics.map(metri
 function groupSpread({group, rows}) {
   const troubled = metric => rows.some(row => isOutlier(row, metric));
   const all = list(group.metrics).filter(metric => known(metric.median));
-  const metrics = all.length <= OPEN_STRIPS ? all :
-    [...all.filter(troubled), ...all.filter(metric => !troubled(metric))];
+  const first = new Set([...all.filter(troubled), ...all.filter(isOfWholeNode)]);
+  const metrics = [...new Set([...first, ...all])];
+  const open = rows.length === 1 ? MOST_OPEN : Math.min(Math.max(LEAST_OPEN, first.size), MOST_OPEN);
   const draw = some => rows.length === 1 ? figures(some, rows[0]) :
     html("div", {class: "wide"}, some.map(metric => strip(metric, rows)));
-  const rest = metrics.slice(OPEN_STRIPS);
+  const rest = metrics.slice(open);
 
   return [
     html("h3", {}, `${rows.length === 1 ? rows[0].name : counted(rows.length, "node")}: ` +
       (group.hardware ?? "unknown hardware"), html("small", {}, group.options)),
-    draw(metrics.slice(0, OPEN_STRIPS)),
+    draw(metrics.slice(0, open)),
     rest.length > 0 && folded(counted(rest.length, "more figure"), () => [draw(rest)]),
   ];
 }
