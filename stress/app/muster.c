@@ -124,7 +124,8 @@ enum status muster_step(struct job_state *job, struct watch *watch, enum record_
 }
 
 /* The rest may differ from node to node. */
-static json_t *shared_options(const struct options *options, const struct report *report)
+static json_t *shared_options(const struct options *options, const struct report *report,
+                              const struct card *own)
 {
     static const char *const keys[] = {
         "command",  "duration", "workloads", "inject",       "inject_on", "require", "provider",
@@ -133,8 +134,9 @@ static json_t *shared_options(const struct options *options, const struct report
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(shared, keys[i], json_object_get(report->options, keys[i]));
-    json_object_set(shared, "seed",
-                    options->seed_given ? json_object_get(report->options, "seed") : json_null());
+    /* The options have the job's seed by now. */
+    json_object_set_new(shared, "seed",
+                        options->seed_given ? json_sprintf("%" PRIu64, own->seed) : json_null());
     json_object_set_new(shared, "measurements", json_integer(options->measure.chosen));
     json_object_set_new(shared, "count", json_integer((json_int_t)options->measure.count));
     return shared;
@@ -169,7 +171,7 @@ enum status muster_agree(struct job_state *job, const struct options *options,
                          const struct report *report, struct watch *watch, enum status status,
                          struct error *err)
 {
-    json_t *const shared = shared_options(options, report);
+    json_t *const shared = shared_options(options, report, &job->cards[job->task]);
     char *const text = json_dumps(shared, JSON_COMPACT);
 
     status = text ? muster_step(job, watch, STEP_HELLO, text, strlen(text), status, err)
