@@ -251,7 +251,8 @@ static enum status put_one(struct course *course, uint32_t put, struct remote *r
     return status;
 }
 
-/* The first request is not timed, since it may have to open the connection. */
+/* The first request is not timed, since it may have to open the connection. Nor is the flush,
+ * without which a target might release a cell while an acknowledged put is still on its way. */
 static enum status put_all(struct course *course, struct samples *samples, struct error *err)
 {
     struct lockstep *const lockstep = course->lockstep;
@@ -265,8 +266,10 @@ static enum status put_all(struct course *course, struct samples *samples, struc
 
         status = put_one(course, put, &remote, err);
         samples_add(samples, course->meter->now_ns() - start_ns, 1);
+        if (status == STATUS_OK && (course->dynamic || put + 1 == course->cells))
+            status = lockstep_flush(lockstep, remote, err);
     }
-    return status == STATUS_OK ? lockstep_flush(lockstep, remote, err) : status;
+    return status;
 }
 
 static enum status run_pass(struct course *course, struct row *row, struct samples *samples,

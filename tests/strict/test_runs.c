@@ -33,6 +33,16 @@ START_TEST(a_healthy_node_passes_on_the_hardest_terms)
 }
 END_TEST
 
+START_TEST(a_measurement_passes_on_the_hardest_terms)
+{
+    struct run run = {.environment = {LIBRARY}};
+
+    run_through(&run, EXITS_PASS,
+                "measure heap puts atomics --devices=host --provider=tcp --memory=256K --count=50");
+    run_release(&run);
+}
+END_TEST
+
 START_TEST(a_hardware_provider_is_found_and_its_nic_is_named)
 {
     struct run run = {.environment = {LIBRARY, "STRICT_PROVIDER=verbs", "STRICT_NICS=mlx5_0"}};
@@ -59,6 +69,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     add_table_test(tests, a_healthy_node_passes_on_the_hardest_terms, COUNT_OF(terms));
+    tcase_add_test(tests, a_measurement_passes_on_the_hardest_terms);
     tcase_add_test(tests, a_hardware_provider_is_found_and_its_nic_is_named);
     tcase_add_test(tests, a_broken_hardware_provider_is_not_swapped_for_tcp);
 }
