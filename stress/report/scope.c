@@ -63,6 +63,8 @@ void scope_add(struct scope *sum, const struct scope *more, bool same_node)
     sum->instances += more->instances;
     sum->installed_bytes = add_hardware(sum->installed_bytes, more->installed_bytes, same_node);
     sum->gpus_present = (uint32_t)add_hardware(sum->gpus_present, more->gpus_present, same_node);
+    /* Where the bus cannot be read, each task knows only of the GPUs that it was given. */
+    sum->gpus_present = (uint32_t)max_u64(sum->gpus_present, sum->cards);
     sum->nics = (uint32_t)add_hardware(sum->nics, more->nics, same_node);
     if (!sum->memory_limit[0])
         text_copy(sum->memory_limit, sizeof sum->memory_limit, more->memory_limit);
