@@ -10,7 +10,7 @@ START_TEST(a_bad_sender_is_named_and_its_partners_pass)
 
     if (!cluster_open(&cluster))
         return;
-    job_start(&cluster, SMALL_JOB "--duration=2 --workloads=puts --inject=drop:0.05 "
+    job_start(&cluster, SMALL_JOB "--duration=1 --workloads=puts --inject=drop:0.05 "
                                   "--inject-on=n2 --json=job.json");
     cluster_await(&cluster, "[ -e launcher.status ]");
     ck_assert_str_eq(cluster_shell(&cluster, "cat launcher.status"), "4");
@@ -23,13 +23,51 @@ START_TEST(a_bad_sender_is_named_and_its_partners_pass)
 }
 END_TEST
 
+START_TEST(a_bad_receiver_is_named_and_drained)
+{
+    struct cluster cluster = {.launcher = HYDRA, .nodes = 4};
+
+    if (!cluster_open(&cluster))
+        return;
+    cluster_hook(&cluster, 3,
+                 "set -- env ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD='" BAD_RECEIVER
+                 "' \"$@\"");
+    job_start(&cluster, SMALL_JOB "--duration=1 --workloads=puts --put-size=4K --window=1 "
+                                  "--json=job.json");
+    job_finish(&cluster, EXITS_FAIL);
+    assert_together(&cluster, "job.json", VERDICTS "[\"pass\", \"pass\", \"fail\", \"pass\"]");
+    assert_each(&cluster, "job.json",
+                "[.nodes[] | select(.drain).name] == [\"n3\"] and "
+                "(.blame | map([.kind, .nodes, .injected])) == [[\"receiver\", [\"n3\"], false]]");
+    cluster_close(&cluster);
+}
+END_TEST
+
+/* The supervisors still talk through eth0. */
+START_TEST(a_dead_nic_fails_its_node)
+{
+    struct cluster cluster = {.launcher = HYDRA, .nodes = 4, .nics = 2};
+
+    if (!cluster_open(&cluster))
+        return;
+    job_start(&cluster, SMALL_JOB "--duration=2 --hang-timeout=2 --json=%%h.json");
+    job_await_running(&cluster);
+    cluster_shell(&cluster, "ip link set n2-1 nomaster");
+    job_finish(&cluster, EXITS_FAIL);
+    assert_together(&cluster, "*.json", VERDICTS "[\"pass\", \"fail\", \"pass\", \"pass\"]");
+    assert_each(&cluster, "*.json", "(.blame | map([.kind, .nodes])) == [[\"node\", [\"n2\"]]]");
+    cluster_close(&cluster);
+}
+END_TEST
+
 START_TEST(bad_memory_fails_only_its_node_and_every_task_says_so)
 {
     struct cluster cluster = {.launcher = HYDRA, .nodes = 3};
 
     if (!cluster_open(&cluster))
         return;
-    job_start(&cluster, SMALL_JOB "--duration=1 --inject=flip --inject-on=n3 --json=%%h.json");
+    job_start(&cluster,
+              SMALL_JOB "--duration=1 --workers=2 --inject=flip --inject-on=5 --json=%%h.json");
     job_finish(&cluster, EXITS_FAIL);
     assert_contains(job_verdict_line(&cluster, "FAIL"), "n3");
     assert_together(&cluster, "*.json", VERDICTS "[\"pass\", \"pass\", \"fail\"]");
@@ -87,6 +125,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_bad_sender_is_named_and_its_partners_pass, 0, LAUNCHERS);
+    tcase_add_test(tests, a_bad_receiver_is_named_and_drained);
+    tcase_add_test(tests, a_dead_nic_fails_its_node);
     tcase_add_test(tests, bad_memory_fails_only_its_node_and_every_task_says_so);
     tcase_add_test(tests, two_nodes_cannot_tell_whose_fault_it_is);
     tcase_add_loop_test(tests, a_cut_link_is_named_and_no_node_is, 0, LAUNCHERS);

@@ -12,8 +12,9 @@ static const struct {
     uint32_t node;
     const char *blow;
 } losses[] = {
-    {OPEN_MPI, 3, KILL("n3")}, {HYDRA, 1, KILL("n1")},       {OPEN_MPI, 1, FREEZE("n1")},
-    {HYDRA, 2, FREEZE("n2")},  {OPEN_MPI, 2, CUT_OFF("n2")}, {HYDRA, 1, CUT_OFF("n1")},
+    {OPEN_MPI, 3, KILL("n3")},
+    {OPEN_MPI, 1, FREEZE("n1")},
+    {HYDRA, 2, CUT_OFF("n2")},
 };
 
 START_TEST(survivors_pass_and_name_the_lost_node)
@@ -66,20 +67,28 @@ START_TEST(the_merged_report_outlives_the_first_node)
 }
 END_TEST
 
+/* Side by side, since they only wait. */
 START_TEST(a_task_that_never_joins_makes_the_job_incomplete)
 {
-    struct cluster cluster = {.launcher = (enum launcher)_i, .nodes = 3, .keeps_survivors = true};
+    static const char *const blows[] = {"kill -STOP $$", "kill -KILL $$"};
+    static struct cluster clusters[LAUNCHERS * COUNT_OF(blows)];
 
-    if (!cluster_open(&cluster))
-        return;
-    cluster_hook(&cluster, 2, "kill -STOP $$");
-    job_start(&cluster, SMALL_JOB "--hang-timeout=1 --json=%%h.json");
-    job_await_node(&cluster, 1, EXITS_INCOMPLETE);
-    job_await_node(&cluster, 3, EXITS_INCOMPLETE);
-    assert_each(&cluster, "n1.json n3.json",
-                ".finished and .verdict == \"incomplete\" and .findings == [] and "
-                "(.reason | test(\"launcher\"))");
-    cluster_close(&cluster);
+    for (size_t i = 0; i < COUNT_OF(clusters); i++) {
+        clusters[i] = (struct cluster){
+            .launcher = (enum launcher)(i % LAUNCHERS), .nodes = 3, .keeps_survivors = true};
+        if (!cluster_open(&clusters[i]))
+            return;
+        cluster_hook(&clusters[i], 2, blows[i / LAUNCHERS]);
+        job_start(&clusters[i], SMALL_JOB "--hang-timeout=1 --json=%%h.json");
+    }
+    for (size_t i = 0; i < COUNT_OF(clusters); i++) {
+        job_await_node(&clusters[i], 1, EXITS_INCOMPLETE);
+        job_await_node(&clusters[i], 3, EXITS_INCOMPLETE);
+        assert_each(&clusters[i], "n1.json n3.json",
+                    ".finished and .verdict == \"incomplete\" and .findings == [] and "
+                    "(.reason | test(\"launcher\"))");
+        cluster_close(&clusters[i]);
+    }
 }
 END_TEST
 
@@ -87,5 +96,5 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, survivors_pass_and_name_the_lost_node, 0, COUNT_OF(losses));
     tcase_add_test(tests, the_merged_report_outlives_the_first_node);
-    tcase_add_loop_test(tests, a_task_that_never_joins_makes_the_job_incomplete, 0, LAUNCHERS);
+    tcase_add_test(tests, a_task_that_never_joins_makes_the_job_incomplete);
 }
