@@ -154,7 +154,7 @@ static bool has_nic(const struct nic_list *nics, const char *name)
 static struct nic nic_of(const struct fi_info *offer)
 {
     const struct fi_bus_attr *const bus = offer->nic ? offer->nic->bus_attr : NULL;
-    struct nic nic = {0};
+    struct nic nic = {.address_bytes = (uint32_t)offer->src_addrlen};
 
     text_copy(nic.name, sizeof nic.name, nic_name(offer));
     if (bus && bus->bus_type == FI_BUS_PCI)

@@ -56,8 +56,9 @@ struct slot_batch {
 struct ofi_peer {
     fi_addr_t address;
     uint16_t sends; /* under way */
-    bool known;     /* connected, and not forgotten */
-    bool linked;    /* the provider has taken something for it, and has refused nothing since */
+    uint8_t missed_calls;
+    bool known;  /* connected, and not forgotten */
+    bool linked; /* the provider has taken something for it, and has refused nothing since */
 };
 
 struct ofi {

@@ -10,6 +10,8 @@
 /* Without DELIVERY_COMPLETE a tcp put completes before its data lands. */
 #define OP_FLAGS (FI_COMPLETION | FI_DELIVERY_COMPLETE)
 
+#define MOST_MISSED_CALLS 3
+
 static const struct {
     const char *action;
     enum fi_op atomic;
@@ -113,11 +115,18 @@ enum status ofi_prepare_messages(struct ofi *ofi, struct error *err)
     return status == STATUS_OK ? post_receives(ofi, err) : status;
 }
 
+/* Under verbs, libfabric 1.17 resolves a peer's address within the first call to it, and gives up
+ * after 2 s. When hundreds of nodes start at once, one unanswered query is no dead link. */
 static ssize_t note_answer(struct ofi_peer *peer, ssize_t code)
 {
+    const bool missed = !peer->linked && (code == -FI_EHOSTUNREACH || code == -FI_ETIMEDOUT);
+
     if (code != -FI_EAGAIN)
         peer->linked = code == 0;
-    return code;
+    if (!missed || peer->missed_calls == MOST_MISSED_CALLS)
+        return code;
+    peer->missed_calls++;
+    return -FI_EAGAIN;
 }
 
 enum status ofi_send(struct fabric *fabric, uint32_t rank, const void *message, struct error *err)
@@ -137,8 +146,9 @@ enum status ofi_send(struct fabric *fabric, uint32_t rank, const void *message, 
 
     const struct iovec data = {slot->bytes, sizeof slot->bytes};
     const struct fi_msg send = {&data, &slot->descriptor, 1, peer->address, slot, 0};
-    const ssize_t code = fi_sendmsg(ofi->endpoint, &send, FI_COMPLETION | FI_INJECT_COMPLETE);
-    if (note_answer(peer, code) == 0) {
+    const ssize_t code =
+        note_answer(peer, fi_sendmsg(ofi->endpoint, &send, FI_COMPLETION | FI_INJECT_COMPLETE));
+    if (code == 0) {
         ofi->free_sends = slot->next;
         peer->sends++;
     }

@@ -29,7 +29,8 @@ struct nic {
     char name[64];    /* mlx5_0, cxi0, eth0 */
     char address[48]; /* IP, for a socket provider; else empty */
     uint32_t rail;
-    char pci[16]; /* where the provider tells it; else empty */
+    uint32_t address_bytes; /* an endpoint takes only peers whose addresses are as long */
+    char pci[16];           /* where the provider tells it; else empty */
 };
 
 struct nic_list {

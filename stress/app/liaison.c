@@ -123,7 +123,6 @@ bool liaison_introduce_peers(struct liaison *liaison)
 {
     const struct job_state *const job = liaison->job;
     struct roster *const roster = liaison->roster;
-    const uint32_t island = job->seats[roster->report->first_rank].island;
 
     hear_news(liaison);
     for (uint32_t i = 0; i < job->task_count; i++) {
@@ -139,9 +138,8 @@ bool liaison_introduce_peers(struct liaison *liaison)
         for (uint32_t j = 0; j < task->rank_count; j++) {
             struct peer peer = {task->first_rank + j, job->seats[task->first_rank + j], 0, {{0}}};
 
-            peer.reachable = addresses && job_has(job, i) && peer.seat.island == island &&
-                             roster_rank_is_live(roster, peer.rank);
-            if (peer.reachable)
+            peer.lives = addresses && job_has(job, i) && roster_rank_is_live(roster, peer.rank);
+            if (peer.lives)
                 memcpy(peer.address.bytes, addresses->bytes + j * addresses->stride,
                        addresses->stride);
             roster_tell(roster, FRAME_PEER, &peer, sizeof peer);

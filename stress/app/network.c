@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fabric/ofi.h"
 #include "stress/base/text.h"
@@ -98,6 +99,7 @@ enum status network_probe(void *data, struct pulse *pulse, struct error *err)
 void network_describe(const struct network *network, struct network_offer *out)
 {
     text_copy(out->hardware, sizeof out->hardware, network->hardware.provider);
+    out->nics = rails_list_names(&network->nics);
     interfaces_describe(&network->interfaces, out->attachments);
 }
 
@@ -111,6 +113,37 @@ static bool another_node_offers(const struct job_state *job, const char *provide
     for (uint32_t task = 0; task < job->task_count; task++) {
         if (job->tasks[task].node != job_own_node(job) && offer_of(job, task) &&
             strncmp(offer_of(job, task)->hardware, provider, PROVIDER_NAME_BYTES) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Those that most tasks on this provider have, by Boyer and Moore's vote. */
+static struct nic_names usual_nics(const struct job_state *job, const char *provider)
+{
+    struct nic_names usual = {0};
+    uint32_t lead = 0;
+
+    for (uint32_t task = 0; task < job->task_count; task++) {
+        const struct network_offer *const offer = offer_of(job, task);
+
+        if (!offer || strncmp(offer->hardware, provider, PROVIDER_NAME_BYTES) != 0)
+            continue;
+        usual = lead == 0 ? offer->nics : usual;
+        lead = memcmp(&usual, &offer->nics, sizeof usual) == 0 ? lead + 1 : lead - 1;
+    }
+    return usual;
+}
+
+bool network_has_nic(const char *name)
+{
+    static const char *const classes[] = {"net", "infiniband", "cxi"};
+
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        char path[128] = "";
+
+        text_append(path, sizeof path, "/sys/class/%s/%s", classes[i], name);
+        if (access(path, F_OK) == 0)
             return true;
     }
     return false;
@@ -218,6 +251,9 @@ void network_choose(const struct options *options, const struct job_state *job, 
 
     if (!software->names[0] ||
         (network->hardware.provider[0] && another_node_offers(job, network->hardware.provider))) {
+        const struct nic_names usual = usual_nics(job, network->hardware.provider);
+
+        rails_number(&usual, &network->nics);
         take_hardware(options, network, report);
         return;
     }

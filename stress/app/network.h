@@ -6,7 +6,7 @@
 #include "stress/app/errand.h"
 #include "stress/app/options.h"
 #include "stress/job/interfaces.h"
-#include "stress/job/job.h"
+#include "stress/job/rails.h"
 
 struct candidate {
     const char *names[4];               /* to try, in order; a NULL ends them */
@@ -30,6 +30,7 @@ struct network {
 /* The start of what a task says at STEP_OFFER. */
 struct network_offer {
     char hardware[PROVIDER_NAME_BYTES];
+    struct nic_names nics;
     struct attachment attachments[MAX_NICS];
 };
 
@@ -41,6 +42,9 @@ enum status network_ask(const struct options *options, const struct job_state *j
 errand_function network_probe;
 
 void network_describe(const struct network *network, struct network_offer *out);
+
+/* Whether the kernel knows it, up or down. */
+bool network_has_nic(const char *name);
 
 /* Once the job has passed STEP_OFFER. `rdma_nics` are those on the PCI bus. */
 void network_choose(const struct options *options, const struct job_state *job, uint32_t rdma_nics,

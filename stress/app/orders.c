@@ -127,6 +127,7 @@ enum status orders_write(const struct options *options, const struct job_state *
             .rank = report->first_rank + i,
             .ranks = job->rank_count,
             .nodes = job->node_count,
+            .island = job->seats[report->first_rank + i].island,
             .measure = options->measure,
             .seed = options->seed,
             .placement = plan->workers[i],

@@ -240,8 +240,10 @@ static enum status take_seats(const struct options *options, struct job_state *j
         const struct placement *const worker = &work->plan.workers[i];
         struct place *const place = &work->places[i];
 
-        *place = (struct place){.island = (uint32_t)hash_bytes(provider, strlen(provider)),
-                                .rail = worker->nic.rail};
+        *place =
+            (struct place){.island = (uint32_t)hash_pair(hash_bytes(provider, strlen(provider)),
+                                                         worker->nic.address_bytes),
+                           .rail = worker->nic.rail};
         text_copy(place->device, sizeof place->device, worker->device);
         text_copy(place->nic, sizeof place->nic, worker->nic.name);
     }
@@ -249,6 +251,10 @@ static enum status take_seats(const struct options *options, struct job_state *j
                          work->plan.count * sizeof *work->places, status, err);
     if (status == STATUS_OK)
         status = job_seat_ranks(job, err);
+    if (status == STATUS_OK)
+        status = rails_separate(job, err);
+    if (status == STATUS_OK)
+        rails_note_gaps(job, network_has_nic, &report->gaps);
     if (status == STATUS_OK)
         status = check_open_files(provider, job->rank_count, err);
     if (status == STATUS_OK)

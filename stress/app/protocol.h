@@ -46,6 +46,7 @@ enum frame_type {
 struct orders {
     uint32_t rank;
     uint32_t ranks;
+    uint32_t island;
     uint32_t nodes;
     uint64_t seed;
     struct placement placement;
@@ -68,7 +69,7 @@ struct orders {
 struct peer {
     uint32_t rank;
     struct seat seat;
-    uint32_t reachable; /* it lives, and is on the same island */
+    uint32_t lives;
     struct fabric_address address;
 };
 

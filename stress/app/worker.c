@@ -136,7 +136,7 @@ static enum status obey(struct worker *worker, const struct frame *frame, struct
 
     if (frame->type == FRAME_PEER && frame_read(frame, &peer, sizeof peer) && peer.rank < ranks) {
         worker->seats[peer.rank] = peer.seat;
-        return outfit->fabric && peer.reachable
+        return outfit->fabric && peer.lives && peer.seat.island == worker->orders.island
                    ? fabric_connect(outfit->fabric, peer.rank, &peer.address, err)
                    : STATUS_OK;
     }

@@ -6,7 +6,7 @@
 
 struct seat {
     uint32_t node;   /* numbered from 0; a node's ranks need not be adjacent */
-    uint32_t island; /* ranks of different islands have different providers, and never talk */
+    uint32_t island; /* ranks never talk across islands, which differ in provider or network */
     uint32_t rail;   /* NICs with the same rail are sure to share a network; others may not */
 };
 

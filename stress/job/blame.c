@@ -12,6 +12,12 @@
 /* Past this many bad links, it is the node that they share. */
 #define MOST_LINKS 5
 
+/* With more faults than this, some nodes fail with several partners by chance. */
+#define FEW_FAULTS 5
+
+/* Where this many failures were to be expected, a quarter of them is not luck. */
+#define TELLING_COUNT 16.0
+
 /* All the grievances between two nodes. */
 struct edge {
     struct grievance_end ends[2];
@@ -38,6 +44,9 @@ struct trial {
     uint32_t nodes;
     struct blame *out;
     uint32_t out_count;
+    uint32_t open_edges; /* not yet explained */
+    bool strict;         /* a node must stand out from chance too */
+    bool widespread;     /* the failures look like one fault that many share */
 };
 
 const char *blame_kind_name(enum blame_kind kind)
@@ -100,6 +109,9 @@ static void count_neighbors(struct trial *trial)
 {
     for (uint32_t i = 0; i < trial->nodes; i++)
         trial->suspects[i].degree = trial->suspects[i].lower = trial->suspects[i].doubtful = 0;
+    trial->open_edges = 0;
+    for (uint32_t i = 0; i < trial->edge_count; i++)
+        trial->open_edges += !trial->edges[i].explained;
     for (uint32_t i = 0; i < 2 * trial->edge_count; i++)
         trial->suspects[trial->edges[i / 2].ends[i % 2].node].degree +=
             !trial->edges[i / 2].explained;
@@ -114,12 +126,29 @@ static void count_neighbors(struct trial *trial)
     }
 }
 
-/* It failed with several that did better, and a few bad links would not account for that. Where all
- * fail alike, nobody stands out. */
-static bool stands_out(const struct suspect *suspect)
+/* Whether it is against the odds that any node would have so many failures, if they fell on all
+ * pairs as they do on those without it. By Chernoff's bound on the binomial tail. */
+static bool beats_chance(const struct trial *trial, const struct suspect *suspect)
 {
-    return suspect->lower >= 2 && (suspect->doubtful >= 2 || suspect->lower > MOST_LINKS ||
-                                   suspect->lower > suspect->clean);
+    const double others = trial->nodes - 1.0;
+    const double own = suspect->degree / others;
+    const double usual = (trial->open_edges - suspect->degree) / (others * (others - 1) / 2);
+
+    if (own <= usual || usual <= 0)
+        return own > usual;
+
+    const double divergence =
+        own * log(own / usual) + (own < 1 ? (1 - own) * log((1 - own) / (1 - usual)) : 0);
+    return others * divergence >= log(ODDS * trial->nodes);
+}
+
+/* It failed with several that did better, and a few bad links would not account for that. */
+static bool stands_out(const struct trial *trial, const struct suspect *suspect)
+{
+    return suspect->lower >= 2 &&
+           (suspect->doubtful >= 2 || suspect->lower > MOST_LINKS ||
+            suspect->lower > suspect->clean) &&
+           (!trial->strict || beats_chance(trial, suspect));
 }
 
 static void explain(struct trial *trial, const struct edge *edge, uint32_t side)
@@ -149,11 +178,11 @@ static bool convict_the_worst(struct trial *trial)
 
     count_neighbors(trial);
     for (uint32_t i = 0; i < trial->nodes; i++) {
-        if (stands_out(&trial->suspects[i]) && trial->suspects[i].degree > worst)
+        if (stands_out(trial, &trial->suspects[i]) && trial->suspects[i].degree > worst)
             worst = trial->suspects[i].degree;
     }
     for (uint32_t i = 0; i < trial->nodes; i++) {
-        if (stands_out(&trial->suspects[i]) && trial->suspects[i].degree == worst) {
+        if (stands_out(trial, &trial->suspects[i]) && trial->suspects[i].degree == worst) {
             trial->out[trial->out_count++] = (struct blame){.node = i, .other = i};
             trial->suspects[i].entry = trial->out_count;
         }
@@ -164,19 +193,56 @@ static bool convict_the_worst(struct trial *trial)
     return worst > 0;
 }
 
-static void hold_trial(struct trial *trial, const struct standing *standings)
+static void reopen(struct trial *trial, const struct standing *standings)
 {
+    trial->out_count = 0;
     for (uint32_t i = 0; i < trial->nodes; i++)
-        trial->suspects[i].clean = standings[i].clean_partners;
+        trial->suspects[i] = (struct suspect){.clean = standings[i].clean_partners};
     for (uint32_t i = 0; i < 2 * trial->edge_count; i++) {
         struct edge *const edge = &trial->edges[i / 2];
         struct suspect *const self = &trial->suspects[edge->ends[i % 2].node];
 
-        edge->explained |= standings[edge->ends[i % 2].node].faulty;
+        edge->explained =
+            standings[edge->ends[0].node].faulty || standings[edge->ends[1].node].faulty;
         self->clean -= !edge->found_at[i % 2] && self->clean > 0;
     }
+}
+
+/* Bad nodes fail with each other too. Nodes behind one bad switch do not. */
+static bool convicts_get_along(const struct trial *trial)
+{
+    const double convicts = trial->out_count;
+    double edges[3] = {0}; /* by how many of their ends are convicted */
+
+    for (const struct edge *edge = trial->edges; edge < trial->edges + trial->edge_count; edge++)
+        edges[(trial->suspects[edge->ends[0].node].entry > 0) +
+              (trial->suspects[edge->ends[1].node].entry > 0)]++;
+
+    const double expected = edges[1] * (convicts - 1) / (2 * (trial->nodes - convicts));
+    return expected >= TELLING_COUNT && edges[2] < expected / 4;
+}
+
+static void find_convicts(struct trial *trial, const struct standing *standings)
+{
+    reopen(trial, standings);
     while (convict_the_worst(trial))
         continue;
+    if (trial->out_count + trial->open_edges <= FEW_FAULTS)
+        return;
+
+    const uint32_t accused = trial->out_count;
+    trial->strict = true;
+    reopen(trial, standings);
+    while (convict_the_worst(trial))
+        continue;
+    if (convicts_get_along(trial))
+        reopen(trial, standings);
+    trial->widespread = trial->out_count < accused;
+}
+
+static void hold_trial(struct trial *trial, const struct standing *standings)
+{
+    find_convicts(trial, standings);
     for (uint32_t i = 0; i < trial->edge_count; i++) {
         const struct edge *const edge = &trial->edges[i];
         const uint32_t first = edge->ends[0].node;
@@ -187,15 +253,15 @@ static void hold_trial(struct trial *trial, const struct standing *standings)
             !standings[first].faulty && !standings[second].faulty)
             explain(trial, edge, trial->suspects[second].entry > 0);
         if (!edge->explained)
-            trial->out[trial->out_count++] =
-                (struct blame){points_at_link(trial, edge) ? BLAME_LINK : BLAME_UNDECIDED,
-                               edge->ends[0].node,
-                               edge->ends[1].node,
-                               1,
-                               VARIOUS,
-                               VARIOUS,
-                               edge->occasions,
-                               edge->severed};
+            trial->out[trial->out_count++] = (struct blame){
+                !trial->widespread && points_at_link(trial, edge) ? BLAME_LINK : BLAME_UNDECIDED,
+                edge->ends[0].node,
+                edge->ends[1].node,
+                1,
+                VARIOUS,
+                VARIOUS,
+                edge->occasions,
+                edge->severed};
     }
 }
 

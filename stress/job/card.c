@@ -29,9 +29,13 @@ void card_make(const struct report *report, struct card *out)
     out->network = hash_pair(out->machine, namespace.st_ino);
 
     interfaces_find(&interfaces);
+    /* From both ends of the list, so that many like rails leave room for a management network. */
     for (uint32_t i = 0; i < interfaces.count && out->address_count < CARD_ADDRESSES; i++) {
-        if (!interfaces.list[i].loopback)
-            out->addresses[out->address_count++] = interfaces.list[i].address;
+        const struct interface *const interface =
+            &interfaces.list[i % 2 ? interfaces.count - 1 - i / 2 : i / 2];
+
+        if (!interface->loopback)
+            out->addresses[out->address_count++] = interface->address;
     }
 }
 

@@ -108,7 +108,9 @@ void interfaces_choose(const struct interfaces *own, const struct neighborhood *
 struct nic interface_as_nic(const struct interface *interface)
 {
     const bool mapped = IN6_IS_ADDR_V4MAPPED(&interface->address);
-    struct nic nic = {.rail = interface->subnet};
+    struct nic nic = {.rail = interface->subnet,
+                      .address_bytes =
+                          mapped ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6)};
 
     text_copy(nic.name, sizeof nic.name, interface->name);
     inet_ntop(mapped ? AF_INET : AF_INET6,

@@ -10,6 +10,7 @@
 #include "stress/report/json.h"
 
 #define MAX_LISTED_BLAME 1024
+#define PAIRS_TO_SUSPECT_A_SWITCH 5
 
 /* On fewer occasions, one rank in all of them may be chance. */
 #define OCCASIONS_TO_NAME_A_PART 8
@@ -23,7 +24,8 @@ struct court {
     bool ran_its_course;
     uint32_t unseen_faults;
     uint32_t grievance_count;
-    uint32_t blamed;         /* nodes and pairs */
+    uint32_t blamed; /* nodes and pairs */
+    uint32_t bad_pairs;
     struct judgment network; /* on links and on pairs that cannot be told apart */
 };
 
@@ -200,6 +202,7 @@ static void pass_sentence(struct court *court, const struct blame *blame, bool i
         hold_against(&nodes[blame->node].judgment, &judgment);
         return;
     }
+    court->bad_pairs++;
     hold_against(&court->network, &judgment);
     hold_incomplete(&nodes[blame->node].judgment, judgment.reason.text);
     hold_incomplete(&nodes[blame->other].judgment, judgment.reason.text);
@@ -301,6 +304,11 @@ static void sum_up(struct court *court)
         scope_add(&court->out->scope, &node->scope, false);
         court->out->pairs_covered += node->partners;
     }
+    if (court->bad_pairs > PAIRS_TO_SUSPECT_A_SWITCH)
+        SAY(&court->network.reason,
+            "; %" PRIu32
+            " pairs of nodes failed in all, so look for a switch or rail that they share",
+            court->bad_pairs);
     if (court->network.verdict == VERDICT_FAIL)
         hold_against(judgment, &court->network);
     /* A drill in which one kind went unseen must not look like a drill that worked. */

@@ -24,6 +24,9 @@ enum {
 #define LEAST_BEAT_MS 100
 #define MOST_BEAT_MS 1000
 
+/* Leaves time to find another of a neighbor's addresses before it is given up. */
+#define PATIENCES_PER_TIMEOUT 4
+
 #define LINGER_NS (500 * NS_PER_MS)
 
 struct loss {
@@ -224,7 +227,10 @@ static void beat(struct mesh *mesh)
     for (uint32_t i = 0; i < mesh->wiring.count; i++) {
         struct wire *const wire = &mesh->wiring.wires[i];
 
-        if (wire->up && !is_lost(mesh, wire->task) && wire->channel.unsent_bytes < 2 * BATCH_BYTES)
+        if (!wire->up || is_lost(mesh, wire->task))
+            continue;
+        wire_set_patience(wire, mesh->timeout_ms / PATIENCES_PER_TIMEOUT);
+        if (wire->channel.unsent_bytes < 2 * BATCH_BYTES)
             channel_send(&wire->channel, FRAME_BEATS, mesh->beats,
                          mesh->tasks * sizeof *mesh->beats);
     }

@@ -138,6 +138,12 @@ void wire_drop(struct wire *wire)
     wire->up = false;
 }
 
+void wire_set_patience(const struct wire *wire, uint64_t patience_ms)
+{
+    setsockopt(wire->channel.socket, IPPROTO_TCP, TCP_USER_TIMEOUT,
+               &(int){(int)min_u64(patience_ms, INT32_MAX)}, sizeof(int));
+}
+
 static bool is_own_address(const struct wiring *wiring, const struct in6_addr *address)
 {
     const struct card *const own = &wiring->cards[wiring->task];

@@ -69,6 +69,10 @@ void wiring_tend(struct wiring *wiring, uint64_t now_ms);
 
 void wire_drop(struct wire *wire);
 
+/* Has the kernel end a connection whose data goes unacknowledged for so long, so that another
+ * address is tried. A frozen neighbor's kernel still acknowledges. */
+void wire_set_patience(const struct wire *wire, uint64_t patience_ms);
+
 /* Returns how many it has listed. */
 uint32_t wiring_list_sockets(const struct wiring *wiring, struct pollfd out[MAX_WIRING_SOCKETS]);
 

@@ -19,3 +19,4 @@ add_dependencies(test_cluster_jobs standins)
 
 add_test(NAME cluster_burn_in
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_burn_in.sh $<TARGET_FILE:pgstress>)
+pgstress_suite(cluster_ports SOURCES test_ports.c LIBRARIES hosts)

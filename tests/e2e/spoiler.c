@@ -26,6 +26,7 @@ static struct {
     struct fi_ops_fabric fabric;
     struct fi_ops_domain domain;
     struct fi_ops_cq cq;
+    struct fi_ops_msg msg;
     struct fi_ops_rma rma;
     struct fi_ops_atomic atomic;
 } real, own;
@@ -146,12 +147,24 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes,
     return code;
 }
 
+static ssize_t send_message(struct fid_ep *endpoint, const struct fi_msg *message, uint64_t flags)
+{
+    static unsigned calls;
+
+    if (is_chosen("never-resolved") || (is_chosen("late-resolved") && calls++ < 2))
+        return -FI_EHOSTUNREACH;
+    return real.msg.sendmsg(endpoint, message, flags);
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
                          void *context)
 {
     const int code = real.domain.endpoint(domain, info, endpoint, context);
 
     if (code == 0) {
+        own.msg = real.msg = *(*endpoint)->msg;
+        own.msg.sendmsg = send_message;
+        (*endpoint)->msg = &own.msg;
         own.rma = real.rma = *(*endpoint)->rma;
         own.rma.writemsg = put;
         (*endpoint)->rma = &own.rma;

@@ -63,6 +63,8 @@ static const struct {
     {"slow-start", "--hang-timeout=2", EXITS_PASS, "no errors", NULL},
     {"atomic-refused", "--provider=shm", EXITS_INCOMPLETE, "shm cannot do an atomic", NULL},
     {"atomic-refused", "--provider=tcp", EXITS_INCOMPLETE, "tcp cannot do an atomic", NULL},
+    {"late-resolved", "--provider=tcp --workloads=puts", EXITS_PASS, "no errors", NULL},
+    {"never-resolved", "--provider=tcp --fail-fast", EXITS_FAIL, "cannot send", "fabric"},
     {"put-error", "--provider=tcp " ENDLESS "--fail-fast", EXITS_FAIL, "cannot put", "fabric"},
     {"queue-error", "--provider=tcp", EXITS_FAIL, "completion queue", "fabric"},
     {"queue-error", "--provider=shm", EXITS_FAIL, "completion queue", "fabric"},

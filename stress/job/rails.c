@@ -1,0 +1,177 @@
+#include "stress/job/rails.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "stress/base/random.h"
+
+/* That a node has a rail. */
+struct stake {
+    uint32_t rail;
+    uint32_t node;
+};
+
+struct nic_names rails_list_names(const struct nic_list *nics)
+{
+    struct nic_names names = {0};
+
+    for (uint32_t i = 0; i < nics->count; i++)
+        names.list[i] = (uint32_t)hash_bytes(nics->list[i].name, strlen(nics->list[i].name)) | 1;
+    return names;
+}
+
+void rails_number(const struct nic_names *usual, struct nic_list *nics)
+{
+    const struct nic_names own = rails_list_names(nics);
+    struct nic_list by_name = *nics;
+    uint32_t usual_count = 0;
+    bool any_known = false;
+
+    while (usual_count < MAX_NICS && usual->list[usual_count])
+        usual_count++;
+    for (uint32_t i = 0; i < nics->count; i++) {
+        uint32_t place = 0;
+
+        while (place < usual_count && usual->list[place] != own.list[i])
+            place++;
+        any_known |= place < usual_count;
+        by_name.list[i].rail = place < usual_count ? place : own.list[i] | MAX_NICS;
+    }
+    if (any_known && nics->count != usual_count)
+        *nics = by_name;
+}
+
+static uint32_t island_of_rail(const struct seat *seat)
+{
+    return (uint32_t)hash_pair(seat->island, seat->rail);
+}
+
+static int compare_stakes(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct stake));
+}
+
+static uint32_t count_seated_nodes(const struct job_state *job, bool *seated)
+{
+    uint32_t count = 0;
+
+    for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+        count += !seated[job->seats[rank].node];
+        seated[job->seats[rank].node] = true;
+    }
+    return count;
+}
+
+/* `stakes` is sorted. Strikes off the nodes that have a rail which most have. */
+static void strike_off(const struct stake *stakes, uint32_t count, uint32_t nodes, bool *left)
+{
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        uint32_t holders = 0;
+
+        for (; end < count && stakes[end].rail == stakes[first].rail; end++)
+            holders += end == first || stakes[end].node != stakes[end - 1].node;
+        for (uint32_t i = first; i < end && 2 * holders > nodes; i++)
+            left[stakes[i].node] = false;
+    }
+}
+
+enum status rails_separate(struct job_state *job, struct error *err)
+{
+    struct stake *const stakes = calloc(job->rank_count + 1, sizeof *stakes);
+    bool *const left = calloc(job->node_count, sizeof *left);
+    const enum status status = stakes && left ? STATUS_OK : FAIL_NO_HEAP(err);
+    const uint32_t nodes = status == STATUS_OK ? count_seated_nodes(job, left) : 0;
+
+    if (nodes > 1) {
+        for (uint32_t rank = 0; rank < job->rank_count; rank++)
+            stakes[rank] = (struct stake){island_of_rail(&job->seats[rank]), job->seats[rank].node};
+        qsort(stakes, job->rank_count, sizeof *stakes, compare_stakes);
+        strike_off(stakes, job->rank_count, nodes, left);
+
+        const bool routed = memchr(left, true, job->node_count);
+        for (uint32_t rank = 0; rank < job->rank_count && !routed; rank++)
+            job->seats[rank].island = island_of_rail(&job->seats[rank]);
+    }
+    free(stakes);
+    free(left);
+    return status;
+}
+
+static bool leads_elsewhere(const struct job_state *job, const struct seat *own)
+{
+    for (const struct seat *seat = job->seats; seat < job->seats + job->rank_count; seat++) {
+        if (seat->island == own->island && seat->node != own->node)
+            return true;
+    }
+    return false;
+}
+
+static bool task_uses(const struct job_state *job, const struct task *task, const char *nic)
+{
+    for (uint32_t i = 0; i < task->rank_count; i++) {
+        if (strcmp(job->places[task->first_rank + i]->nic, nic) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether most other nodes use it, and this one does not. */
+static bool is_missed(const struct job_state *job, const char *nic, bool *counted)
+{
+    uint32_t users = 0;
+
+    memset(counted, 0, job->node_count);
+    for (const struct task *task = job->tasks; task < job->tasks + job->task_count; task++) {
+        if (!counted[task->node] && task_uses(job, task, nic)) {
+            counted[task->node] = true;
+            users++;
+        }
+    }
+    return !counted[job_own_node(job)] && 2 * users >= job->node_count;
+}
+
+static void note_missed_nics(const struct job_state *job, bool (*exists)(const char *nic),
+                             struct notes *gaps)
+{
+    bool counted[MAX_TASKS];
+    const char *asked[4 * MAX_NICS];
+    uint32_t asked_count = 0;
+
+    for (uint32_t rank = 0; rank < job->rank_count && asked_count < COUNT_OF(asked); rank++) {
+        const char *const nic = job->places[rank]->nic;
+        uint32_t i = 0;
+
+        while (i < asked_count && strcmp(asked[i], nic) != 0)
+            i++;
+        if (i < asked_count || !nic[0])
+            continue;
+        asked[asked_count++] = nic;
+        if (is_missed(job, nic, counted) && exists(nic))
+            notes_add(gaps,
+                      "its NIC %s works on most nodes, but is down or leads nowhere here; check "
+                      "its cable, or leave it out with --interface",
+                      nic);
+    }
+}
+
+void rails_note_gaps(const struct job_state *job, bool (*exists)(const char *nic),
+                     struct notes *gaps)
+{
+    const struct task *const own = &job->tasks[job->task];
+    const char *named = "";
+
+    if (job->node_count == 1 || own->rank_count == 0)
+        return;
+    note_missed_nics(job, exists, gaps);
+    for (uint32_t rank = own->first_rank; rank < own->first_rank + own->rank_count; rank++) {
+        const char *const nic = job->places[rank]->nic;
+
+        if (!nic[0] || strcmp(nic, named) == 0 || leads_elsewhere(job, &job->seats[rank]))
+            continue;
+        named = nic;
+        notes_add(gaps,
+                  "its NIC %s met no other node, since none has one in that place with the same "
+                  "provider and kind of address; --interface can leave it out",
+                  nic);
+    }
+}
