@@ -73,7 +73,7 @@ struct transfer {
 struct listener {
     void *state;
     enum status (*on_message)(void *state, const struct message *, struct error *);
-    void (*on_done)(void *state, struct lease *, const struct transfer *);
+    void (*on_done)(void *state, struct lease *, const struct transfer *); /* or NULL */
 };
 
 struct letter {

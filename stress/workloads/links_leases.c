@@ -247,7 +247,8 @@ static void complete(struct links *links, struct lease *lease, const struct tran
     }
     lease->in_flight--;
     lease->heard_ms = rig_now_ms(links->rig);
-    listener->on_done(listener->state, lease, transfer);
+    if (listener->on_done)
+        listener->on_done(listener->state, lease, transfer);
 }
 
 void links_take_completion(struct links *links, const struct event *event)

@@ -82,12 +82,12 @@ static struct slice choose_slice(struct mixer *mixer)
         into_ms -= slice_ms(mixer, slice.turn++);
     slice.end_ns =
         start_ns + (slice_ms(mixer, slice.turn) - into_ms) * NS_PER_MS - shared_ns % NS_PER_MS;
-    mixer->slices++;
+    mixer->rig->slices++;
     for (uint32_t i = 0; i < mixer->turns; i++) {
-        if (mixer->slices - mixer->turn_slice[i] > MAX_SLICES_WITHOUT_TURN)
+        if (mixer->rig->slices - mixer->turn_slice[i] > MAX_SLICES_WITHOUT_TURN)
             slice.turn = i;
     }
-    mixer->turn_slice[slice.turn] = mixer->slices;
+    mixer->turn_slice[slice.turn] = mixer->rig->slices;
     return slice;
 }
 

@@ -12,8 +12,7 @@ struct mixer {
         const struct workload *row;
         void *state;
     } running[WORKLOAD_COUNT];
-    uint64_t slices;
-    uint64_t turn_slice[WORKLOAD_COUNT]; /* `slices` when each last had its turn */
+    uint64_t turn_slice[WORKLOAD_COUNT]; /* the rig's `slices` when each last had its turn */
 };
 
 /* Call mixer_finish even if this fails. */

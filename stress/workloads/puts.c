@@ -8,11 +8,8 @@
 /* One loan in this many is mapped anew, to expose a registration that outlived its pages. */
 #define REMAP_EVERY 16
 
-#define MAX_SWEEP_CREDIT (1 << 20)
-
-/* Turns. Sweeps for others go on while this rank's own puts are held up, and often enough that the
- * mixer never takes it for idle and yields its CPU. */
-#define FREE_SWEEP_EVERY 16
+/* Turns between looks at a GPU, which sweeps by itself. */
+#define GPU_POLL_EVERY 16
 
 void put_side_shuffle(struct put_side *side, struct rng *rng)
 {
@@ -35,36 +32,24 @@ enum status put_side_open(struct puts *puts, struct put_side *side, struct rng *
     return loan_open(pool, &side->loan, err);
 }
 
-/* A rank that sweeps does not poll, which stalls its partners too. If each sweeps a little for each
- * put that completes, they lose that time together and not one after the other. */
-static void on_done(void *state, struct lease *lease, const struct transfer *transfer)
-{
-    struct puts *const puts = state;
-    const int64_t stride = CONTAINER_OF(lease, struct put_side, lease)->terms.layout.stride;
-    /* A little more than is needed: two passes at the target, and two at a dynamic source. */
-    const int64_t half_passes = puts->rig->pool->exposure.dynamic ? 10 : 5;
-
-    (void)transfer;
-    if (puts->sweep_credit < MAX_SWEEP_CREDIT)
-        puts->sweep_credit += stride * half_passes / 2;
-}
-
+/* A rank that sweeps does not poll, which stalls its partners too. So while puts move, sweeps wait
+ * for the start of a slice, where all ranks lose that time together and not one after the other. */
 enum status put_side_poll(struct puts *puts, struct put_side *side, struct error *err)
 {
+    const struct rig *const rig = puts->rig;
     struct work *const work = &side->work;
-    const int64_t job_bytes = (int64_t)(side->loan.span.bytes / work->batch.count);
-    bool free_turn = puts_in_flight(puts) == 0 || puts->rig->links->turns % FREE_SWEEP_EVERY == 0;
-    enum status status = STATUS_BUSY;
+    const bool catches_up = puts->swept_slice != rig->slices;
+    const bool looks_at_gpu =
+        rig->pool->config.device->memory != MEMORY_HOST && rig->links->turns % GPU_POLL_EVERY == 0;
+    enum status status;
+    uint32_t before;
 
-    for (bool moves = true; status == STATUS_BUSY && moves && (free_turn || puts->sweep_credit > 0);
-         free_turn = false) {
-        const uint32_t before = work->finished;
-
+    if (!catches_up && !looks_at_gpu && puts_in_flight(puts) > 0)
+        return STATUS_BUSY;
+    do {
+        before = work->finished;
         status = work_poll(work, err);
-        moves = work->finished > before;
-        if (!free_turn)
-            puts->sweep_credit -= job_bytes * (work->finished - before);
-    }
+    } while (catches_up && status == STATUS_BUSY && work->finished > before);
     return status;
 }
 
@@ -87,9 +72,13 @@ static enum status on_message(void *state, const struct message *message, struct
 
 static enum status puts_step(void *state, struct error *err)
 {
-    const enum status status = put_sources_step(state, err);
+    struct puts *const puts = state;
+    enum status status = put_sources_step(puts, err);
 
-    return status == STATUS_OK ? put_targets_step(state, err) : status;
+    if (status == STATUS_OK)
+        status = put_targets_step(puts, err);
+    puts->swept_slice = puts->rig->slices;
+    return status;
 }
 
 static bool puts_drained(const void *state)
@@ -136,7 +125,7 @@ static enum status puts_start(struct rig *rig, void **state, struct error *err)
 
     if (status != STATUS_OK)
         return status;
-    rig->links->listeners[WORKLOAD_PUTS] = (struct listener){puts, on_message, on_done};
+    rig->links->listeners[WORKLOAD_PUTS] = (struct listener){puts, on_message, NULL};
     puts->tour = partners_tour(&rig->links->partners, 0);
     return STATUS_OK;
 }

@@ -82,7 +82,7 @@ struct puts {
     struct rng target_rng; /* for what it serves, whose order depends on timing */
     struct tour tour;
     uint32_t payloads;
-    int64_t sweep_credit; /* bytes */
+    uint64_t swept_slice; /* the latest in which all sweeps were caught up */
     struct put_source sources[PUT_LEASES];
     struct put_target targets[MAX_TARGET_LOANS];
 };
@@ -94,7 +94,7 @@ void put_side_shuffle(struct put_side *side, struct rng *rng);
 enum status put_side_open(struct puts *puts, struct put_side *side, struct rng *rng,
                           struct error *err);
 
-/* Polls the side's sweep, at the pace of the puts. */
+/* Polls the side's sweep, if this is a moment for sweeping. */
 enum status put_side_poll(struct puts *puts, struct put_side *side, struct error *err);
 
 /* Ends the lease and the loan, which is set aside if it has been `touched` by the fabric or a

@@ -7,8 +7,6 @@
 /* The source is swept in pieces, between which the fabric is driven. */
 #define PIECE_BYTES (16 * KIB)
 
-#define PREFETCH_BYTES (4 * KIB)
-
 /* Where nothing has to be registered anew, one filling of a source serves this many leases. */
 #define LEASES_PER_STATIC_SOURCE 16
 
@@ -104,21 +102,6 @@ static uint32_t room_for(const struct puts *puts, struct lease *lease)
     return lease_room(puts->rig->links, lease, load);
 }
 
-/* The next put's source is fetched while this one travels. */
-static void prefetch_source(const struct put_source *source, uint32_t nth)
-{
-    const struct put_side *const side = &source->side;
-    const struct layout *const layout = &side->terms.layout;
-
-    if (nth >= layout->slots || side->loan.region->range.memory != MEMORY_HOST)
-        return;
-
-    const uint64_t start =
-        loan_local(&side->loan) + layout_offset(layout, side->source_of[source->order[nth]]);
-    for (uint64_t at = 0; at < min_u64(layout->bytes, PREFETCH_BYTES); at += 64)
-        __builtin_prefetch(host_pointer(start + at));
-}
-
 static enum status post_puts(struct puts *puts, struct put_source *source, struct error *err)
 {
     struct put_side *const side = &source->side;
@@ -144,7 +127,6 @@ static enum status post_puts(struct puts *puts, struct put_source *source, struc
         const enum status status = lease_post(puts->rig->links, &side->lease, &op, NULL, err);
         if (status != STATUS_OK)
             return status;
-        prefetch_source(source, source->posted + 1);
     }
     return side->lease.in_flight == 0 ? STATUS_OK : STATUS_BUSY;
 }

@@ -26,6 +26,7 @@ struct rig {
     uint32_t window;
     struct block peer_waypoint; /* memory on the GPU of `peer_rank`, for copies; or no bytes */
     uint32_t peer_rank;
+    uint64_t slices; /* begun; all ranks begin theirs at the same moments */
     bool stopping;
     uint64_t stopping_since_ms;
 };

@@ -13,6 +13,7 @@
 
 #define MAX_FOUND 16384
 #define DURATION_MS 400
+#define TURNS_PER_SLICE 8
 
 /* Replaces the C library's. There is no other thread to wait for, and on a busy machine each poll
  * of the opaque device would give away a whole time slice. */
@@ -160,6 +161,7 @@ static void take_turn(struct cluster *cluster, struct node *node)
         return;
 
     const uint64_t turn = rng_below(&cluster->rng, node->mixer.count);
+    node->rig.slices += node->rig.links->turns % TURNS_PER_SLICE == 0;
     MUST(cluster, links_progress(node->rig.links, &cluster->err));
     MUST(cluster,
          node->mixer.running[turn].row->step(node->mixer.running[turn].state, &cluster->err));
