@@ -110,17 +110,29 @@ uint64_t loan_longest_pinned(uint64_t memlock_bytes, uint64_t page_bytes)
     return round_down(memlock_bytes / 2 / MAX_SOURCE_LOANS, page_bytes);
 }
 
+/* What sources and targets share. Stranded sources stay pinned, perhaps for good. */
+static uint64_t pin_budget(const struct exposure *exposure)
+{
+    return exposure->dynamic ? excess(exposure->memlock_bytes, exposure->stranded_bytes)
+                             : UINT64_MAX;
+}
+
+/* Each side has half, unless the other still holds more from before the budget shrank. */
+static uint64_t pin_share(const struct exposure *exposure, uint64_t other_side_bytes)
+{
+    return min_u64(pin_budget(exposure) / 2, excess(pin_budget(exposure), other_side_bytes));
+}
+
 uint64_t loan_room(const struct pool *pool, enum loan_use use)
 {
     const struct exposure *const exposure = &pool->exposure;
     const uint64_t page_bytes = pool->config.device->page_bytes;
     const uint64_t memlock_bytes = exposure->dynamic ? exposure->memlock_bytes : UINT64_MAX;
-    const uint64_t most_open =
-        min_u64(pool->config.cap_bytes * MAX_OPEN_PER_MILLE / 1000, memlock_bytes / 2);
+    const uint64_t most_open = min_u64(pool->config.cap_bytes * MAX_OPEN_PER_MILLE / 1000,
+                                       pin_share(exposure, exposure->source_bytes));
 
-    /* Stranded sources stay pinned, so the others make do with the rest of their half. */
     if (use == LOAN_SOURCE)
-        return loan_longest_pinned(excess(memlock_bytes, 2 * exposure->stranded_bytes), page_bytes);
+        return loan_longest_pinned(pin_budget(exposure), page_bytes);
     return min_u64(loan_longest_pinned(memlock_bytes, page_bytes),
                    round_down(excess(most_open, exposure->open_bytes), page_bytes));
 }
@@ -130,8 +142,7 @@ bool loan_has_source_room(const struct pool *pool)
     const struct exposure *const exposure = &pool->exposure;
     const uint64_t longest = min_u64(loan_room(pool, LOAN_SOURCE), pool->extent_bytes);
 
-    return !exposure->dynamic || exposure->source_bytes + exposure->stranded_bytes + longest <=
-                                     exposure->memlock_bytes / 2;
+    return exposure->source_bytes + longest <= pin_share(exposure, exposure->open_bytes);
 }
 
 enum status loans_enroll_buffer(struct pool *pool, const void *buffer, uint64_t bytes,

@@ -346,6 +346,30 @@ START_TEST(only_the_span_of_an_abandoned_loan_goes_unchecked)
 }
 END_TEST
 
+START_TEST(sources_that_are_all_stranded_leave_room_for_more)
+{
+    struct cluster *const cluster =
+        launch((struct recipe){.ranks = 1, .cap_bytes = 16 * MIB, .memlock_bytes = 128 * KIB});
+    struct pool *const pool = cluster->nodes[0].rig.pool;
+    struct loan stranded[MAX_SOURCE_LOANS];
+    struct loan loan;
+
+    for (uint32_t i = 0; i < MAX_SOURCE_LOANS; i++)
+        ck_assert(loan_take(pool, &stranded[i], &cluster->rng, LOAN_SOURCE, 32 * KIB, 32 * KIB));
+    ck_assert(!loan_has_source_room(pool));
+    for (uint32_t i = 0; i < MAX_SOURCE_LOANS; i++) {
+        loan = stranded[i];
+        stranded[i] = loan_strand(pool, &loan);
+    }
+    RUN_UNTIL(cluster, ops_of(cluster, 0, WORKLOAD_PUTS) > 50);
+    for (uint32_t i = 0; i < MAX_SOURCE_LOANS; i++)
+        loan_close(pool, &stranded[i]);
+    cluster_finish(cluster);
+    cluster_expect_pass(cluster);
+    cluster_close(cluster);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_rank_meets_every_other_node_and_the_links_add_up, 2, 8);
@@ -359,5 +383,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_rank_that_is_always_declined_drains);
     tcase_add_loop_test(tests, an_abandoned_source_is_checked_at_once_and_again_later, 0,
                         PATH_COUNT);
+    tcase_add_test(tests, sources_that_are_all_stranded_leave_room_for_more);
     tcase_add_test(tests, only_the_span_of_an_abandoned_loan_goes_unchecked);
 }
