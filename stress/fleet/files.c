@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -260,6 +261,15 @@ static void *read_inputs(void *argument)
     return NULL;
 }
 
+/* Each report is built and dropped whole. By default the allocator would gather up its many small
+ * pieces, and hand the pages back to the kernel, after every file. */
+static void tune_allocator(void)
+{
+    mallopt(M_MXFAST, 0);
+    mallopt(M_MMAP_THRESHOLD, LARGE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BYTES);
+}
+
 /* This thread reads too, so one that cannot be started only costs time. */
 static void read_in_threads(struct reader *reader)
 {
@@ -291,6 +301,7 @@ enum status fleet_read(struct fleet *fleet, const struct reading_orders *orders,
         reader.status = find_inputs(&reader, orders->paths[i], &reader.err);
     if (reader.status == STATUS_OK) {
         qsort(reader.inputs, reader.count, sizeof *reader.inputs, compare_inputs);
+        tune_allocator();
         read_in_threads(&reader);
     }
     for (size_t i = 0; i < reader.count; i++)
