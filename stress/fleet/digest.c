@@ -7,6 +7,7 @@
 #include "stress/base/util.h"
 
 #define MAX_TEXT_BYTES 4096
+#define MAX_SKEW_SECONDS (24 * 3600) /* covers a clock that is set to local time */
 
 const char *const flaw_words[4] = {"offset", "address", "expected", "actual"};
 
@@ -178,6 +179,7 @@ bool report_is_sound(const json_t *report, struct error *cause)
 struct digest digest_of_run(struct texts *texts, const json_t *report, const char *file)
 {
     const char *const none = texts_keep(texts, "");
+    const double started_at = time_of(text_at(report, "started"));
 
     return (struct digest){
         .name = none,
@@ -188,11 +190,12 @@ struct digest digest_of_run(struct texts *texts, const json_t *report, const cha
         .part = none,
         .serial = none,
         .tested = none,
-        .started_at = time_of(text_at(report, "started")),
+        .started_at = started_at,
         .seconds = amount_at(report, "seconds"),
         .kind = kind_of(report),
         .verdict = VERDICT_INCOMPLETE,
         .finished = true_at(report, "finished"),
+        .postdated = started_at > (double)time(NULL) + MAX_SKEW_SECONDS,
         .drill = true_at(report, "drill"),
         .merged = text_is(report, "scope", "job") ||
                   json_array_size(json_object_get(report, "nodes")) > 1,
@@ -228,6 +231,9 @@ static void read_verdict(struct digest *digest, struct texts *texts, const json_
     if (digest->verdict == VERDICT_PASS && real && !digest->view) {
         digest->verdict = VERDICT_FAIL;
         reason = "its report says pass, but lists findings";
+    } else if (digest->verdict == VERDICT_PASS && digest->postdated) {
+        digest->verdict = VERDICT_INCOMPLETE;
+        reason = "its report is dated in the future";
     } else if (digest->verdict == VERDICT_PASS && !digest->finished) {
         digest->verdict = VERDICT_INCOMPLETE;
         reason = "the run has not finished";

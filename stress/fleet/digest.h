@@ -76,6 +76,7 @@ struct digest {
     enum run_kind kind;
     enum verdict verdict;
     bool finished;
+    bool postdated; /* it claims to have started in the future */
     bool drill;
     bool drain;   /* it failed, and not only by injected faults */
     bool suspect; /* an end of a bad link or an undecided pair, and not by injection */

@@ -81,7 +81,8 @@ static struct sentence reason_of(const struct row *row)
             worst->against_baseline ? "baseline" : "fleet", show_rate(worst->median, unit).text);
         if (row->outliers_total > 1)
             SAY(&reason, " (%zu slow figures in all)", row->outliers_total);
-    } else if (run->kind != RUN_BURN_IN && state_of(row) == STATE_INCOMPLETE && !run->suspect) {
+    } else if (run->kind != RUN_BURN_IN && state_of(row) == STATE_INCOMPLETE && !run->suspect &&
+               !run->postdated) {
         SAY(&reason, "no burn-in; its %s says %s: %s", run_kind_name(run->kind),
             verdict_name(run->verdict), run->reason);
     } else {

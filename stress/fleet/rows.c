@@ -45,8 +45,10 @@ static void add_hearsay(struct fleet *fleet, const struct digest *source, const 
         none,
         none,
         source->started_at,
+        source->seconds,
         .kind = source->kind,
         .verdict = certain ? VERDICT_FAIL : VERDICT_INCOMPLETE,
+        .postdated = source->postdated,
         .drill = source->drill,
         .drain = certain && real,
         .suspect = !certain && real,
@@ -175,28 +177,42 @@ static void merge_accounts(struct fleet *fleet)
         jobs_count(fleet->jobs, &digests[i]);
 }
 
-/* A real failure stands until a burn-in, or the command that found it, runs again in earnest. */
+/* `started` is cut to whole seconds, so a run may have begun up to a second after it. */
+static bool began_after(const struct digest *run, const struct digest *other)
+{
+    return run->started_at > other->started_at &&
+           run->started_at + 1 > other->started_at + other->seconds;
+}
+
+static bool clears(const struct digest *pass, const struct digest *failure)
+{
+    return pass && began_after(pass, failure);
+}
+
+/* A real failure stands until a burn-in, or the command that found it, begins after its end and
+ * passes in earnest. */
 static const struct digest *deciding_run(const struct digest *runs, size_t count)
 {
-    const struct digest *standing[RUN_KIND_COUNT] = {NULL};
     const struct digest *latest[RUN_KIND_COUNT] = {NULL};
+    const struct digest *passes[RUN_KIND_COUNT] = {NULL};
     const struct digest *chosen = NULL;
 
     for (const struct digest *run = runs; run < runs + count; run++) {
-        const struct digest *const before = standing[run->kind];
-
-        for (enum run_kind kind = 0; kind < RUN_KIND_COUNT && !run->drill; kind++) {
-            if (run->kind == RUN_BURN_IN || (kind == run->kind && run->verdict == VERDICT_PASS))
-                standing[kind] = NULL;
-        }
-        if (run->drain || (run->suspect && !(run->drill && before && before->drain)))
-            standing[run->kind] = run;
         latest[run->kind] = run;
+        if (run->verdict == VERDICT_PASS && !run->drill)
+            passes[run->kind] = run;
     }
-    for (enum run_kind kind = 0; kind < RUN_KIND_COUNT; kind++) {
-        if (standing[kind] && (!chosen || standing[kind]->drain > chosen->drain))
-            chosen = standing[kind];
+    for (const struct digest *run = runs; run < runs + count; run++) {
+        if (!(run->drain || run->suspect) || clears(passes[RUN_BURN_IN], run) ||
+            clears(passes[run->kind], run))
+            continue;
+        if (!chosen || run->drain > chosen->drain ||
+            (run->drain == chosen->drain && run->kind <= chosen->kind))
+            chosen = run;
     }
+    /* A wrong clock leaves the order of the runs unknown. */
+    if (!chosen && runs[count - 1].postdated)
+        chosen = &runs[count - 1];
     for (enum run_kind kind = 0; kind < RUN_KIND_COUNT && !chosen; kind++)
         chosen = latest[kind];
     return chosen;
@@ -219,7 +235,15 @@ static struct row row_of(const struct digest *runs, size_t count)
             (!row.earlier || run->drain >= row.earlier->drain))
             row.earlier = run;
     }
-    if (last != row.run && (last->verdict != VERDICT_PASS || last->drill))
+    if (last->postdated)
+        row_note(&row,
+                 "a report is dated %s, in the future: set the clock, remove %s and run again",
+                 last->started, last->file);
+    else if (last != row.run && (row.run->drain || row.run->suspect) && !began_after(last, row.run))
+        row_note(&row,
+                 "another %s (%s, %s) began before this run had ended, and does not replace it",
+                 run_kind_name(last->kind), last->started, verdict_name(last->verdict));
+    else if (last != row.run && (last->verdict != VERDICT_PASS || last->drill))
         row_note(&row, "a later %s (%s, %s) does not replace this run",
                  last->drill ? "drill" : run_kind_name(last->kind), last->started,
                  verdict_name(last->verdict));
@@ -301,7 +325,7 @@ static bool was_run_again(const struct judging *judging, const struct digest *jo
     for (size_t i = 0; i < judging->present; i++) {
         const struct digest *const run = judging->rows[i].run;
 
-        if (run->started_at > job->started_at && !run->drill && mentions(reason, run->name) &&
+        if (began_after(run, job) && !run->drill && mentions(reason, run->name) &&
             !jobs_counted(judging->fleet->jobs, job->run_id, run->name))
             return true;
     }

@@ -81,6 +81,17 @@ START_TEST(a_repaired_node_sheds_its_blame)
 }
 END_TEST
 
+START_TEST(a_pass_during_the_job_sheds_no_blame)
+{
+    save(member("n1", "pass", "[" LOST("n3") "]"), "in/n1.json");
+    save(dated(passed("n3"), "2026-01-31T09:00:30Z"), "in/n3.json");
+    judge(EXITS_FAIL, "in");
+    assert_flagged("n3:fail");
+    save(member("n1", "pass", "[]"), "in/n1.json");
+    judge(EXITS_INCOMPLETE, "in");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     desk_furnish(tests);
@@ -91,4 +102,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests,
                    the_healthy_files_of_a_failed_job_are_no_pass_until_the_rest_has_run_again);
     tcase_add_test(tests, a_repaired_node_sheds_its_blame);
+    tcase_add_test(tests, a_pass_during_the_job_sheds_no_blame);
 }

@@ -1,4 +1,6 @@
 /* Which run counts for a node, the order of the rows, the exit code and the host lists. */
+#include <time.h>
+
 #include "tests/fleet/desk.h"
 
 static json_t *interrupted(const char *node)
@@ -8,6 +10,16 @@ static json_t *interrupted(const char *node)
     sample_judge(report, "incomplete", "interrupted");
     sample_judge(json_array_get(json_object_get(report, "nodes"), 0), "incomplete", "interrupted");
     return report;
+}
+
+static json_t *hours_ahead(json_t *report, time_t hours)
+{
+    const time_t then = time(NULL) + hours * 3600;
+    char started[32];
+    struct tm utc;
+
+    strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&then, &utc));
+    return dated(report, started);
 }
 
 static void save_one_of_each(void)
@@ -197,6 +209,56 @@ START_TEST(an_output_that_cannot_be_written_never_hides_a_fail)
 }
 END_TEST
 
+START_TEST(a_pass_that_overlaps_a_failure_does_not_clear_it)
+{
+    save(edited(failed("n1", false), "seconds", "60.9"), "in/a.json");
+    save(dated(passed("n1"), "2026-01-31T09:00:59Z"), "in/b.json");
+    judge(EXITS_FAIL, "in");
+    assert_field_has("rows.0.notes.0", "began before this run had ended");
+    /* Nor by way of a shorter failure that it does follow. */
+    save(edited(dated(failed("n1", false), "2026-01-31T09:00:01Z"), "seconds", "2"), "in/c.json");
+    judge(EXITS_FAIL, "in");
+    assert_field("rows.0.file", "in/a.json");
+    /* In the very second in which the failure ended. */
+    save(dated(passed("n1"), "2026-01-31T09:01:00Z"), "in/b.json");
+    judge(EXITS_PASS, "in");
+}
+END_TEST
+
+START_TEST(a_rerun_that_did_not_pass_leaves_the_node_failed)
+{
+    json_t *const reruns[] = {interrupted("n1"), edited(passed("n1"), "finished", "false")};
+
+    save(failed("n1", false), "in/a.json");
+    for (size_t i = 0; i < COUNT_OF(reruns); i++) {
+        save(dated(reruns[i], TOMORROW), "in/b.json");
+        judge(EXITS_FAIL, "in");
+        assert_field("failed", "n1");
+        assert_field_has("rows.0.notes.0", "incomplete) does not replace this run");
+    }
+    save(dated(failed("n1", false), TOMORROW), "in/b.json");
+    judge(EXITS_FAIL, "in");
+    assert_field("rows.0.file", "in/b.json");
+}
+END_TEST
+
+START_TEST(a_report_from_the_future_clears_nothing_and_is_no_pass)
+{
+    save(failed("n1", false), "in/a.json");
+    save(hours_ahead(passed("n1"), 23), "in/b.json");
+    judge(EXITS_PASS, "in");
+    save(hours_ahead(passed("n1"), 25), "in/b.json");
+    judge(EXITS_FAIL, "in");
+    assert_field_has("rows.0.notes.0", "in the future: set the clock, remove in/b.json");
+    save(passed("n1"), "in/a.json");
+    judge(EXITS_INCOMPLETE, "in");
+    assert_field("rows.0.reason", "its report is dated in the future");
+    save(edited(hours_ahead(passed("n1"), 25), "options.command", "\"info\""), "in/b.json");
+    judge(EXITS_INCOMPLETE, "in");
+    assert_field("rows.0.reason", "info: its report is dated in the future");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     desk_furnish(tests);
@@ -211,4 +273,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, names_and_reasons_stay_text);
     tcase_add_test(tests, bad_usage_names_its_cause_and_spoils_no_report);
     tcase_add_loop_test(tests, an_output_that_cannot_be_written_never_hides_a_fail, 0, 2);
+    tcase_add_test(tests, a_pass_that_overlaps_a_failure_does_not_clear_it);
+    tcase_add_test(tests, a_rerun_that_did_not_pass_leaves_the_node_failed);
+    tcase_add_test(tests, a_report_from_the_future_clears_nothing_and_is_no_pass);
 }
