@@ -174,17 +174,34 @@ static char *read_text(const char *path, size_t most, bool whole, size_t *length
     return text;
 }
 
-/* Logs and pages lie beside reports, but a report may have any name. */
+/* Logs, with those of PBS and rotated ones, a run's other outputs, and hidden files. */
+static bool has_other_name(const char *name)
+{
+    return fnmatch("@(.*|*.@(out|err|log|stdout|stderr|txt|html|prom|jsonl|[oe]+([0-9]))"
+                   "?([.-]+([0-9]))?(.gz|.xz|.zst|.bz2))",
+                   name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+/* Logs and pages lie beside reports, but a report may have any name. What may have been one is
+ * loaded, so that it is named with the cause. */
 static bool is_plainly_no_report(const char *path)
 {
+    const char *const name = basename(path);
     struct error cause;
     size_t length = 0;
     char *const head = read_text(path, HEAD_BYTES, false, &length, &cause);
-    const bool other = head && (*sift_start(head) != '{' ||
-                                (!strstr(head, "\"format\"") && !strstr(head, "\"findings\"")));
+
+    if (!head)
+        return false;
+
+    const char first = *sift_start(head);
+    const bool begins_like_one =
+        first == '{' && (strstr(head, "\"format\"") || strstr(head, "\"findings\""));
+    const bool may_have_been_one =
+        !first || sift_is_compressed(head) || fnmatch("*.json.*", name, FNM_CASEFOLD) == 0;
 
     free(head);
-    return other;
+    return !begins_like_one && (!may_have_been_one || has_other_name(name));
 }
 
 static json_t *load(const char *path, enum sifting purpose, struct error *cause)
@@ -218,6 +235,10 @@ static enum status read_input(struct reader *reader, const struct input *input, 
     if (is_output(reader, input) && (input->named || !(other || document)))
         status =
             FAIL(err, STATUS_USAGE, "report: %.200s is both an input and an output", input->path);
+    else if (document && input->named)
+        fleet_add_unreadable(
+            reader->fleet, input->path,
+            "it is a fleet's document, not a run's report; only --baseline takes one");
     else if (other || document)
         fleet_pass_over(reader->fleet, input->path);
     else if (report)

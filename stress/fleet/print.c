@@ -158,15 +158,18 @@ static void print_troubles(FILE *out, const char *prefix, const json_t *document
         print_line(out, "%s%s", prefix, text_of(entry));
 }
 
-static void print_passed_over(FILE *out, const json_t *document)
+static void print_passed_over(FILE *out, const char *prefix, const json_t *document, bool brief)
 {
     const size_t count = json_array_size(json_object_get(document, "passed_over"));
+    const size_t listed = brief ? 0 : min_u64(count, MAX_LISTED_OTHERS);
 
-    for (size_t i = 0; i < min_u64(count, MAX_LISTED_OTHERS); i++)
-        print_line(out, "passed over %s: not a run's report",
+    for (size_t i = 0; i < listed; i++)
+        print_line(out, "%spassed over %s: not a run's report", prefix,
                    text_of(item(document, "passed_over", i)));
-    if (count > MAX_LISTED_OTHERS)
-        print_line(out, "passed over %zu more", count - MAX_LISTED_OTHERS);
+    if (count > listed)
+        print_line(out, "%spassed over %zu %s%s", prefix, count - listed, listed ? "more " : "",
+                   count - listed == 1 ? "file that is not a run's report"
+                                       : "files that are not runs' reports");
 }
 
 enum status fleet_print(FILE *out, const json_t *document, bool brief, struct error *err)
@@ -176,8 +179,7 @@ enum status fleet_print(FILE *out, const json_t *document, bool brief, struct er
 
     for (size_t i = 0; !brief && status == STATUS_OK && (group = item(document, "groups", i)); i++)
         status = print_group(out, group, err);
-    if (!brief)
-        print_passed_over(out, document);
+    print_passed_over(out, "", document, brief);
     print_troubles(out, "", document);
     print_line(out, "%s: %s", shouted(text_at(document, "verdict")).text,
                text_at(document, "reason"));
@@ -202,6 +204,7 @@ void fleet_print_list(FILE *out, FILE *aside, const json_t *document, bool only_
                    "pgstress: node %s belongs on the list, but a host list cannot hold its name",
                    quoted);
     }
+    print_passed_over(aside, "pgstress: ", document, true);
     print_troubles(aside, "pgstress: ", document);
     if (!item(document, "rows", 0))
         print_line(aside, "pgstress: %s", text_at(document, "reason"));

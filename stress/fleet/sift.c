@@ -270,6 +270,17 @@ const char *sift_start(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
+bool sift_is_compressed(const char *text)
+{
+    static const char *const marks[] = {"\037\213", "\3757zXZ", "(\265/\375", "BZh"};
+
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (strncmp(text, marks[i], strlen(marks[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
 static size_t line_of(const char *text, const char *at)
 {
     size_t line = 1;
@@ -286,6 +297,10 @@ json_t *sift_report(const char *text, size_t length, enum sifting purpose, struc
 
     if (sieve.at == end) {
         error_format(cause, "it is empty");
+        return NULL;
+    }
+    if (sift_is_compressed(text)) {
+        error_format(cause, "it is compressed; unpack it first");
         return NULL;
     }
     if (*sieve.at != '{' && *sieve.at != '[') {

@@ -26,4 +26,7 @@ json_t *sift_report(const char *text, size_t length, enum sifting purpose, struc
 /* Past a byte order mark and white space. */
 const char *sift_start(const char *text);
 
+/* By gzip, xz, zstd or bzip2. */
+bool sift_is_compressed(const char *text);
+
 #endif

@@ -127,6 +127,16 @@ START_TEST(a_folder_may_hold_other_things_and_a_report_any_name)
 }
 END_TEST
 
+/* Commands that leave in `in` what may have been the report `good`, and what is said of it. */
+static const char *const remains[][2] = {
+    {": >in/n2", "it is empty"},
+    {": >in/n2.example.org", "it is empty"},
+    {"head -c 4096 /dev/zero >in/n2", "not JSON"},
+    {"gzip <good >in/n2.json.gz", "it is compressed"},
+    {"gzip <good >in/n2.gz", "it is compressed"},
+    {"base64 <good >in/n2.JSON.b64", "not JSON"},
+};
+
 START_TEST(what_lies_too_deep_is_not_overlooked)
 {
     desk_shell("mkdir -p in/1/2/3/4/5/6/7/8");
@@ -135,6 +145,39 @@ START_TEST(what_lies_too_deep_is_not_overlooked)
     desk_shell("mkdir in/1/2/3/4/5/6/7/8/9");
     judge(EXITS_INCOMPLETE, "in");
     assert_field_has("unreadable.0.cause", "deeper than the limit of 8 folders");
+}
+END_TEST
+
+START_TEST(what_may_have_been_a_report_is_not_passed_over)
+{
+    save(passed("n1"), "in/n1.json");
+    save(failed("n2", false), "good");
+    desk_shell(remains[_i][0]);
+    judge(EXITS_INCOMPLETE, "in");
+    assert_field_has("unreadable.0.cause", remains[_i][1]);
+}
+END_TEST
+
+START_TEST(logs_spoil_no_pass_and_are_always_counted)
+{
+    save(passed("n1"), "in/n1.json");
+    desk_shell("cd in && touch slurm-1.out slurm-1.err n1.log job.e12 .keep && "
+               "echo log >n1.json.log && echo log | gzip >n1.log.2.gz");
+    judge(EXITS_PASS, "in --quiet");
+    assert_contains(desk.out, "passed over 7 files");
+    judge(EXITS_PASS, "in --failed");
+    ck_assert_str_eq(desk.out, "");
+    assert_contains(desk.err, "pgstress: passed over 7 files");
+}
+END_TEST
+
+START_TEST(a_fleet_document_is_no_input)
+{
+    save(failed("n2", false), "n2.json");
+    judge(EXITS_FAIL, "n2.json --json=fleet.json");
+    save(passed("n1"), "in/n1.json");
+    judge(EXITS_INCOMPLETE, "in fleet.json");
+    assert_field_has("unreadable.0.cause", "it is a fleet's document");
 }
 END_TEST
 
@@ -149,4 +192,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_missing_path_is_no_pass_and_softens_no_fail);
     tcase_add_test(tests, a_folder_may_hold_other_things_and_a_report_any_name);
     tcase_add_test(tests, what_lies_too_deep_is_not_overlooked);
+    tcase_add_loop_test(tests, what_may_have_been_a_report_is_not_passed_over, 0,
+                        COUNT_OF(remains));
+    tcase_add_test(tests, logs_spoil_no_pass_and_are_always_counted);
+    tcase_add_test(tests, a_fleet_document_is_no_input);
 }
