@@ -14,6 +14,24 @@
 static const char *const size_names[SIZE_KIND_COUNT] = {"installed_bytes", "host_cap_bytes",
                                                         "gpu_cap_bytes"};
 
+/* Between two groups, from the least to the most. */
+enum difference {
+    DIFFER_IN_NOTHING,
+    DIFFER_IN_SIZE,
+    DIFFER_IN_OPTIONS,
+    DIFFER_IN_VERSION,
+    DIFFER_IN_HARDWARE,
+    DIFFER_IN_COMMAND,
+};
+
+static const char *const difference_phrases[] = {
+    [DIFFER_IN_SIZE] = "whose like nodes have other amounts of memory or other caps",
+    [DIFFER_IN_OPTIONS] = "whose like nodes ran with other options",
+    [DIFFER_IN_VERSION] = "whose like nodes ran another version of pgstress",
+    [DIFFER_IN_HARDWARE] = "which has no node with like hardware and workers",
+    [DIFFER_IN_COMMAND] = "which has none that passed",
+};
+
 struct member {
     struct row *row;
     const struct digest *run;
@@ -287,23 +305,62 @@ static json_t *describe_group(struct texts *texts, const struct member *members,
     return group;
 }
 
-static const json_t *find_like_group(const json_t *baseline, const json_t *group)
+static enum difference difference_of(const json_t *group, const json_t *other)
+{
+    const char *const ours = text_at(group, "options");
+    const char *const theirs = text_at(other, "options");
+    const size_t version_bytes = strcspn(ours, " "); /* the first word */
+
+    if (!text_is(other, "command", text_at(group, "command")))
+        return DIFFER_IN_COMMAND;
+    if (!text_is(other, "hardware", text_at(group, "hardware")))
+        return DIFFER_IN_HARDWARE;
+    if (strcspn(theirs, " ") != version_bytes || strncmp(ours, theirs, version_bytes) != 0)
+        return DIFFER_IN_VERSION;
+    if (strcmp(ours, theirs) != 0)
+        return DIFFER_IN_OPTIONS;
+    for (enum size_kind kind = 0; kind < SIZE_KIND_COUNT; kind++) {
+        if (!sizes_are_alike(amount_at(group, size_names[kind]),
+                             amount_at(other, size_names[kind])))
+            return DIFFER_IN_SIZE;
+    }
+    return DIFFER_IN_NOTHING;
+}
+
+/* NULL if there is none; `least` says how near the nearest came. */
+static const json_t *find_like_group(const json_t *baseline, const json_t *group,
+                                     enum difference *least)
 {
     const json_t *const groups = json_object_get(baseline, "groups");
 
+    *least = DIFFER_IN_COMMAND;
     for (size_t i = 0; i < json_array_size(groups); i++) {
-        const json_t *const other = json_array_get(groups, i);
-        bool alike = text_is(other, "command", text_at(group, "command")) &&
-                     text_is(other, "hardware", text_at(group, "hardware")) &&
-                     text_is(other, "options", text_at(group, "options"));
+        const enum difference difference = difference_of(group, json_array_get(groups, i));
 
-        for (enum size_kind kind = 0; kind < SIZE_KIND_COUNT; kind++)
-            alike &= sizes_are_alike(amount_at(group, size_names[kind]),
-                                     amount_at(other, size_names[kind]));
-        if (alike)
-            return other;
+        *least = difference < *least ? difference : *least;
+        if (difference == DIFFER_IN_NOTHING)
+            return json_array_get(groups, i);
     }
     return NULL;
+}
+
+/* A baseline of burn-ins is not asked about `measure`, nor the other way round, as long as it can
+ * judge the node by the other. */
+static void match_with_baseline(struct texts *texts, const struct member *member,
+                                enum difference difference)
+{
+    struct row *const row = member->row;
+    struct sentence cause = {""};
+
+    row->matched |= difference == DIFFER_IN_NOTHING;
+    if (difference == DIFFER_IN_NOTHING)
+        return;
+    SAY(&cause, "its %s was not compared with the baseline, %s", run_kind_name(member->run->kind),
+        difference_phrases[difference]);
+    if (difference == DIFFER_IN_COMMAND || row->unmatched)
+        row_note(row, "%s", cause.text);
+    else
+        row->unmatched = texts_keep(texts, cause.text);
 }
 
 /* Returns whether the baseline has its like. */
@@ -311,7 +368,8 @@ static bool add_group(struct judging *judging, const struct member *members, siz
                       const json_t *baseline)
 {
     json_t *const group = describe_group(&judging->fleet->texts, members, count);
-    const json_t *const earlier = find_like_group(baseline, group);
+    enum difference difference = DIFFER_IN_NOTHING;
+    const json_t *const earlier = find_like_group(baseline, group, &difference);
 
     PUT(group, "metrics", judge_group(judging, members, count, earlier));
     for (size_t i = 0; i < count; i++) {
@@ -322,9 +380,9 @@ static bool add_group(struct judging *judging, const struct member *members, siz
             row->group = (int)json_array_size(judging->groups);
         if (members[i].run == row->measured)
             row->measured_group = (int)json_array_size(judging->groups);
-        if (baseline && !earlier)
-            row_note(row, "the baseline has no %s of like hardware with like options", kind);
-        else if (!earlier && count < MIN_PEERS && judging->present > 2 * count)
+        if (baseline)
+            match_with_baseline(&judging->fleet->texts, &members[i], difference);
+        else if (count < MIN_PEERS && judging->present > 2 * count)
             row_note(row, "too few nodes have like hardware and options to judge its %s's speed",
                      kind);
     }
@@ -359,10 +417,14 @@ void compare_rates(struct judging *judging, const json_t *baseline)
             end++;
         matched |= add_group(judging, members + first, end - first, baseline);
     }
+    for (size_t i = 0; i < count && baseline; i++) {
+        if (!members[i].row->matched && !members[i].row->unmatched)
+            members[i].row->unmatched = "the baseline has no passing run of the same command";
+    }
     if (baseline && !matched && count > 0) {
         json_array_append_new(judging->gaps,
                               json_string("nothing was compared with the baseline, which has no "
-                                          "passing run of like hardware with like options"));
+                                          "passing run of this version, hardware and options"));
         judging->gap_verdict = judging->gap_verdict ? judging->gap_verdict : VERDICT_INCOMPLETE;
     }
     free(members);

@@ -35,6 +35,11 @@ static const struct {
     [STATE_PASS] = {"pass", VERDICT_PASS, "passed"},
 };
 
+static bool passed_burn_in(const struct digest *run)
+{
+    return run->verdict == VERDICT_PASS && run->kind == RUN_BURN_IN;
+}
+
 static enum state state_of(const struct row *row)
 {
     const struct digest *const run = row->run;
@@ -45,7 +50,7 @@ static enum state state_of(const struct row *row)
         return run->drain ? STATE_FAIL : STATE_DRILL;
     if (row->outlier_count > 0 && run->verdict == VERDICT_PASS)
         return STATE_SLOW;
-    return run->verdict == VERDICT_PASS && run->kind == RUN_BURN_IN ? STATE_PASS : STATE_INCOMPLETE;
+    return passed_burn_in(run) && !row->unmatched ? STATE_PASS : STATE_INCOMPLETE;
 }
 
 static double speed_of(const struct outlier *outlier)
@@ -81,6 +86,8 @@ static struct sentence reason_of(const struct row *row)
             worst->against_baseline ? "baseline" : "fleet", show_rate(worst->median, unit).text);
         if (row->outliers_total > 1)
             SAY(&reason, " (%zu slow figures in all)", row->outliers_total);
+    } else if (passed_burn_in(run) && row->unmatched) {
+        SAY(&reason, "%s", row->unmatched);
     } else if (run->kind != RUN_BURN_IN && state_of(row) == STATE_INCOMPLETE && !run->suspect &&
                !run->postdated) {
         SAY(&reason, "no burn-in; its %s says %s: %s", run_kind_name(run->kind),

@@ -185,6 +185,39 @@ START_TEST(a_slow_link_is_told_from_a_slow_nic)
 }
 END_TEST
 
+START_TEST(a_node_without_its_like_in_the_baseline_is_no_pass)
+{
+    static const char *const changes[][3] = {
+        {"version", "\"0.0.1\"", "another version of pgstress"},
+        {"options.provider", "\"tcp\"", "other options"},
+        {"nodes.0.cpu", "\"older CPU\"", "no node with like hardware"},
+        {"nodes.0.installed_bytes", "1e11", "other amounts of memory"},
+    };
+
+    save_fleet("old", 3, 1, 0);
+    save_fleet("in", 3, 1, 0);
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        save(edited(passed("n2"), changes[i][0], changes[i][1]), "in/n2.json");
+        judge(EXITS_INCOMPLETE, "in --baseline=old --quiet");
+        assert_field("not_passed", "n2");
+        assert_contains(desk.out, changes[i][2]);
+    }
+}
+END_TEST
+
+START_TEST(a_baseline_must_judge_each_node_by_one_command_at_least)
+{
+    save_fleet("old", 1, 1, 0);
+    save_fleet("in", 2, 1, 0);
+    desk_shell("cp " SAMPLES "/0.2.0/measure.json in");
+    judge(EXITS_PASS, "in --baseline=old");
+    assert_field_has("rows.0.notes.0", "its measure was not compared with the baseline");
+    judge(EXITS_INCOMPLETE, "in --baseline=" SAMPLES "/0.2.0/measure.json");
+    assert_flagged("n2:incomplete");
+    assert_field_has("rows.0.reason", "no passing run of the same command");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     desk_furnish(tests);
@@ -198,4 +231,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_baseline_that_cannot_be_used_is_no_pass);
     tcase_add_test(tests, measurements_are_compared_too);
     tcase_add_test(tests, a_slow_link_is_told_from_a_slow_nic);
+    tcase_add_test(tests, a_node_without_its_like_in_the_baseline_is_no_pass);
+    tcase_add_test(tests, a_baseline_must_judge_each_node_by_one_command_at_least);
 }
