@@ -140,6 +140,11 @@ static json_t *earlier_json(const struct digest *run)
                      json_text(run->reason));
 }
 
+static const char *listed_name(const struct row *row)
+{
+    return row->expected_as ? row->expected_as : row->name;
+}
+
 static json_t *row_json(const struct row *row)
 {
     static const struct digest no_run;
@@ -148,6 +153,7 @@ static json_t *row_json(const struct row *row)
     json_t *const object = json_object();
 
     PUT(object, "name", json_text(row->name));
+    PUT(object, "listed_as", json_text(listed_name(row)));
     PUT(object, "verdict", json_text(verdict_name(states[state].verdict)));
     PUT(object, "state", json_text(states[state].name));
     PUT(object, "part", json_text(part_of(row).text));
@@ -224,7 +230,7 @@ static json_t *hostlist_json(const struct judging *judging, size_t count)
     const char **const names = texts_allocate(&judging->fleet->texts, count, sizeof *names);
 
     for (size_t i = 0; i < count && names; i++)
-        names[i] = judging->rows[i].name;
+        names[i] = listed_name(&judging->rows[i]);
 
     char *const text = names ? hostlist_format(names, count) : NULL;
     json_t *const list = json_string(text);

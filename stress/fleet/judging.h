@@ -36,6 +36,7 @@ struct row {
     const struct digest *measured; /* its latest `measure` */
     const char *const *facts;      /* from its latest `info`, or NULL */
     const struct digest *earlier;  /* a failure that `run` has replaced */
+    const char *expected_as;       /* its name in --expect-nodes, or NULL */
     const char *unmatched;         /* why the baseline could not judge it, or NULL */
     bool matched;                  /* the baseline has the like of one of its runs */
     json_t *notes;

@@ -197,9 +197,9 @@ void fleet_print_list(FILE *out, FILE *aside, const json_t *document, bool only_
         const bool listed = only_failed ? true_at(row, "drain") : !text_is(row, "state", "pass");
         char quoted[4 * NODE_NAME_BYTES + 2] = "";
 
-        if (!listed || hostlist_can_hold(text_at(row, "name")))
+        if (!listed || hostlist_can_hold(text_at(row, "listed_as")))
             continue;
-        text_append_quoted(quoted, sizeof quoted, text_at(row, "name"));
+        text_append_quoted(quoted, sizeof quoted, text_at(row, "listed_as"));
         print_line(aside,
                    "pgstress: node %s belongs on the list, but a host list cannot hold its name",
                    quoted);

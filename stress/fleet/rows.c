@@ -271,10 +271,12 @@ static void add_missing(struct judging *judging, const struct hostlist *expected
         text_copy(name, sizeof name, judging->rows[i].name);
         if (!json_object_get(wanted, name))
             name[strcspn(name, ".")] = '\0';
-        if (json_object_get(wanted, name))
+        if (json_object_get(wanted, name)) {
             PUT(wanted, name, json_true());
-        else
+            judging->rows[i].expected_as = texts_keep(texts, name);
+        } else {
             row_note(&judging->rows[i], "not among --expect-nodes");
+        }
     }
 
     const char *name = NULL;

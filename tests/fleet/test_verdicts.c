@@ -259,6 +259,20 @@ START_TEST(a_report_from_the_future_clears_nothing_and_is_no_pass)
 }
 END_TEST
 
+START_TEST(host_lists_use_the_names_that_were_expected)
+{
+    save(failed("gpu001.example.org", false), "in/a.json");
+    save(failed("gpu002.example.org", false), "in/b.json");
+    save(interrupted("gpu003.example.org"), "in/c.json");
+    judge(EXITS_FAIL, "in --failed --expect-nodes=gpu[001-004]");
+    ck_assert_str_eq(desk.out, "gpu[001-002]\n");
+    assert_field("not_passed", "gpu[001-004]");
+    assert_field("rows.0.name", "gpu001.example.org");
+    judge(EXITS_FAIL, "in/a.json --failed --expect-nodes=gpu001.example.org");
+    ck_assert_str_eq(desk.out, "gpu001.example.org\n");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     desk_furnish(tests);
@@ -276,4 +290,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pass_that_overlaps_a_failure_does_not_clear_it);
     tcase_add_test(tests, a_rerun_that_did_not_pass_leaves_the_node_failed);
     tcase_add_test(tests, a_report_from_the_future_clears_nothing_and_is_no_pass);
+    tcase_add_test(tests, host_lists_use_the_names_that_were_expected);
 }
