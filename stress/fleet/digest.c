@@ -5,6 +5,7 @@
 
 #include "stress/base/text.h"
 #include "stress/base/util.h"
+#include "stress/fleet/link_entry.h"
 
 #define MAX_TEXT_BYTES 4096
 #define MAX_SKEW_SECONDS (24 * 3600) /* covers a clock that is set to local time */
@@ -101,7 +102,7 @@ static bool is_node(const json_t *node)
 
 static bool is_entry(const json_t *entry)
 {
-    return json_is_object(entry);
+    return json_is_object(entry) || link_is_packed(entry);
 }
 
 static bool is_blame(const json_t *entry)

@@ -28,11 +28,14 @@ static inline bool text_is(const json_t *object, const char *key, const char *te
 }
 
 /* 0, for unknown, unless it is a positive number that sums and ratios of its like can hold. */
+static inline double as_amount(double value)
+{
+    return value > 1e-9 && value < 1e20 ? value : 0;
+}
+
 static inline double amount_at(const json_t *object, const char *key)
 {
-    const double value = json_number_value(json_object_get(object, key));
-
-    return value > 1e-9 && value < 1e20 ? value : 0;
+    return as_amount(json_number_value(json_object_get(object, key)));
 }
 
 static inline uint64_t bytes_at(const json_t *object, const char *key)

@@ -5,6 +5,7 @@
 #include "stress/base/util.h"
 #include "stress/fleet/jobs.h"
 #include "stress/fleet/judging.h"
+#include "stress/fleet/link_entry.h"
 #include "stress/report/json.h"
 
 struct fleet *fleet_new(bool detailed)
@@ -66,9 +67,19 @@ void fleet_pass_over(struct fleet *fleet, const char *file)
     note_file(fleet, fleet->passed_over, file, json_null());
 }
 
-/* The entries of one of the report's arrays, by the node that their `key` names. */
+static const char *node_of(const json_t *entry)
+{
+    return text_at(entry, "node");
+}
+
+static const char *sender_of(const json_t *link)
+{
+    return link_entry_of(link).from;
+}
+
+/* The entries of one of the report's arrays, by the node that owns them. */
 static json_t *sort_out(struct texts *texts, const json_t *report, const char *list,
-                        const char *key)
+                        const char *(*owner_of)(const json_t *entry))
 {
     const json_t *const entries = json_object_get(report, list);
     const json_t *const nodes = json_object_get(report, "nodes");
@@ -76,15 +87,20 @@ static json_t *sort_out(struct texts *texts, const json_t *report, const char *l
     /* Outside a job, all is the one node's. */
     const bool lone =
         json_array_size(nodes) == 1 && !json_is_object(json_object_get(report, "job"));
+    const char *before = NULL;
+    json_t *own = NULL;
 
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *const entry = json_array_get(entries, i);
-        const char *const name =
-            lone ? text_at(json_array_get(nodes, 0), "name") : text_at(entry, key);
+        const char *const name = lone ? text_at(json_array_get(nodes, 0), "name") : owner_of(entry);
 
-        if (!json_object_get(by_node, name))
-            PUT(by_node, name, json_array());
-        texts->starved |= json_array_append(json_object_get(by_node, name), entry) != 0;
+        if (!before || strcmp(name, before) != 0) {
+            if (!json_object_get(by_node, name))
+                PUT(by_node, name, json_array());
+            own = json_object_get(by_node, name);
+            before = name;
+        }
+        texts->starved |= json_array_append(own, entry) != 0;
     }
     return by_node;
 }
@@ -93,10 +109,10 @@ static void add_nodes(struct fleet *fleet, const json_t *report, const char *fil
 {
     struct texts *const texts = &fleet->texts;
     const json_t *const nodes = json_object_get(report, "nodes");
-    json_t *const workers = sort_out(texts, report, "workers", "node");
-    json_t *const findings = sort_out(texts, report, "findings", "node");
-    json_t *const links = sort_out(texts, report, "links", "from");
-    json_t *const measurements = sort_out(texts, report, "measurements", "node");
+    json_t *const workers = sort_out(texts, report, "workers", node_of);
+    json_t *const findings = sort_out(texts, report, "findings", node_of);
+    json_t *const links = sort_out(texts, report, "links", sender_of);
+    json_t *const measurements = sort_out(texts, report, "measurements", node_of);
     struct digest run = digest_of_run(texts, report, file);
 
     run.view = jobs_add(fleet->jobs, texts, report);

@@ -5,6 +5,7 @@
 #include "stress/base/text.h"
 #include "stress/base/util.h"
 #include "stress/fleet/digest.h"
+#include "stress/fleet/link_entry.h"
 
 #define KEY_BYTES 1024
 #define MAX_DEVICES 256
@@ -275,12 +276,11 @@ static void read_links(struct digest *digest, struct texts *texts, const json_t 
     if (!all || !values || !digest->links)
         goto out;
     for (size_t i = 0; i < count; i++) {
-        const json_t *const link = json_array_get(links, i);
+        const struct link_entry link = link_entry_of(json_array_get(links, i));
 
-        all[i] = (struct link){
-            texts_keep(texts, text_at(link, "to")),
-            {(float)amount_at(link, "bytes_per_second"), (float)amount_at(link, "latency_us")},
-            (float)amount_at(link, "errors")};
+        all[i] = (struct link){texts_keep(texts, link.to),
+                               {(float)link.bytes_per_second, (float)link.latency_us},
+                               (float)link.errors};
     }
     for (enum link_figure figure = 0; figure < LINK_FIGURE_COUNT; figure++) {
         size_t known = 0;

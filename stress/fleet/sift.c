@@ -1,9 +1,12 @@
 #include "stress/fleet/sift.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "stress/base/util.h"
+#include "stress/fleet/link_entry.h"
+#include "stress/report/report.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define EXACT_DIGITS 15 /* a double holds any whole number of so many */
@@ -32,6 +35,7 @@ static const struct shape worker = {true,
                                      {"sweep", NULL},
                                      {"cap_bytes", NULL},
                                      {"workloads", &works}}};
+/* In the order of `struct link_entry`. */
 static const struct shape link = {true,
                                   {{"from", NULL},
                                    {"to", NULL},
@@ -101,6 +105,11 @@ static bool pass_string(struct sieve *sieve, struct span *span)
     return *at == '"';
 }
 
+static bool span_is(struct span span, const char *text)
+{
+    return *span.text == *text && strncmp(span.text, text, span.length) == 0 && !text[span.length];
+}
+
 /* Escapes and UTF-8 are left to Jansson. */
 static json_t *string_of(struct span span)
 {
@@ -129,31 +138,48 @@ static size_t pass_digits(struct sieve *sieve, uint64_t *whole)
     return (size_t)(at - first);
 }
 
-static json_t *read_number(struct sieve *sieve, bool keep)
+/* `value` may be NULL. */
+static bool pass_number(struct sieve *sieve, double *value)
 {
+    static const double tens[EXACT_DIGITS] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                              1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
     const char *const first = sieve->at;
     uint64_t whole = 0;
+    size_t decimals = 0;
+    bool exact = *first != '-';
 
     sieve->at += *first == '-';
 
     const bool zero = *sieve->at == '0';
     const size_t digits = pass_digits(sieve, &whole);
     if (digits == 0 || (zero && digits > 1))
-        return NULL;
+        return false;
     if (*sieve->at == '.') {
         sieve->at++;
-        if (pass_digits(sieve, &whole) == 0)
-            return NULL;
+        decimals = pass_digits(sieve, &whole);
+        if (decimals == 0)
+            return false;
     }
     if (*sieve->at == 'e' || *sieve->at == 'E') {
         sieve->at += 1 + (sieve->at[1] == '+' || sieve->at[1] == '-');
+        exact = false;
         if (pass_digits(sieve, &whole) == 0)
-            return NULL;
+            return false;
     }
-    if (!keep)
-        return json_null();
-    return json_real(sieve->at == first + digits && digits <= EXACT_DIGITS ? (double)whole
-                                                                           : strtod(first, NULL));
+    /* The quotient of two exact numbers is rounded as strtod would round it. */
+    if (value)
+        *value = exact && digits + decimals <= EXACT_DIGITS ? (double)whole / tens[decimals]
+                                                            : strtod(first, NULL);
+    return true;
+}
+
+static json_t *read_number(struct sieve *sieve, bool keep)
+{
+    double value = 0;
+
+    if (!pass_number(sieve, keep ? &value : NULL))
+        return NULL;
+    return keep ? json_real(value) : json_null();
 }
 
 static const struct shape *shape_of_member(const struct shape *shape, const char *key)
@@ -209,6 +235,64 @@ static bool read_element(struct sieve *sieve, json_t *array, int depth, const st
     return value && (shape == &nothing || json_array_append_new(array, value) == 0);
 }
 
+static bool pass_name(struct sieve *sieve, char name[NODE_NAME_BYTES])
+{
+    struct span span;
+
+    if (!pass_string(sieve, &span) || !span.plain || span.length >= NODE_NAME_BYTES)
+        return false;
+    *(char *)mempcpy(name, span.text, span.length) = '\0';
+    return true;
+}
+
+/* An unknown figure is null. */
+static bool pass_figure(struct sieve *sieve, double *figure)
+{
+    skip_space(sieve);
+    if (*sieve->at == 'n')
+        return read_word(sieve, "null", json_null());
+    return pass_number(sieve, figure) && isfinite(*figure);
+}
+
+/* A link's members and its closing brace, packed. NULL, with the `sieve` as it was, for anything
+ * unusual or wrong, which is left to the general way. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
+static json_t *read_plain_link(struct sieve *sieve, int depth)
+{
+    struct sieve ahead = *sieve;
+    char names[2][NODE_NAME_BYTES];
+    double figures[3] = {0};
+    uint64_t seen = 0;
+    bool plain = true;
+
+    names[0][0] = names[1][0] = '\0';
+    do {
+        struct span key;
+        uint32_t i = 0;
+
+        if (!pass_string(&ahead, &key) || !key.plain || !pass_mark(&ahead, ':'))
+            return NULL;
+        while (link.rules[i].key && !span_is(key, link.rules[i].key))
+            i++;
+        if (!link.rules[i].key) {
+            plain = read_value(&ahead, depth, &nothing);
+            continue;
+        }
+        plain = !(seen & BIT(i)) && ++ahead.values <= MAX_REPORT_VALUES &&
+                (i < COUNT_OF(names) ? pass_name(&ahead, names[i])
+                                     : pass_figure(&ahead, &figures[i - COUNT_OF(names)]));
+        seen |= BIT(i);
+    } while (plain && pass_mark(&ahead, ','));
+
+    json_t *const packed = plain && pass_mark(&ahead, '}')
+                               ? link_pack(&(struct link_entry){names[0], names[1], figures[0],
+                                                                figures[1], figures[2]})
+                               : NULL;
+    if (packed)
+        *sieve = ahead;
+    return packed;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_REPORT_DEPTH */
 static json_t *read_container(struct sieve *sieve, int depth, const struct shape *shape)
 {
@@ -220,6 +304,10 @@ static json_t *read_container(struct sieve *sieve, int depth, const struct shape
     sieve->too_deep = depth > MAX_REPORT_DEPTH;
     if (sieve->too_deep)
         return NULL;
+
+    json_t *const packed = object && shape == &link ? read_plain_link(sieve, depth) : NULL;
+    if (packed)
+        return packed;
     if (shape != &nothing)
         container = object ? json_object() : json_array();
     if (pass_mark(sieve, closer))

@@ -19,8 +19,8 @@ enum sifting {
     SIFT_SERIES,
 };
 
-/* `text` has a NUL after its `length` bytes. Every number comes back as a real. NULL, with the
- * `cause`, if it is not one JSON value within the limits. */
+/* `text` has a NUL after its `length` bytes. Every number comes back as a real, and links may be
+ * packed (link_entry.h). NULL, with the `cause`, if it is not one JSON value within the limits. */
 json_t *sift_report(const char *text, size_t length, enum sifting purpose, struct error *cause);
 
 /* Past a byte order mark and white space. */

@@ -11,6 +11,7 @@
 #include "stress/export/html.h"
 #include "stress/fleet/fleet.h"
 #include "stress/fleet/hostlist.h"
+#include "stress/fleet/link_entry.h"
 #include "stress/fleet/print.h"
 #include "stress/fleet/sift.h"
 #include "tests/export/tools.h"
@@ -383,6 +384,43 @@ START_TEST(a_spoiled_report_is_judged_and_shown_and_hides_no_failure)
 }
 END_TEST
 
+START_TEST(a_packed_link_reads_as_its_object_does)
+{
+    static const char *const good[] = {
+        "{\"links\":[{\"from\":\"a\",\"to\":\"b1\",\"puts\":4,\"bytes_per_second\":21234567000.5,"
+        "\"latency_us\":0.1234567,\"errors\":3}]}",
+        "{\"links\":[{\"errors\":1e999,\"latency_us\":null}]}",
+        "{\"links\":[{\"to\":\"\\u00e9\",\"errors\":-1},{\"to\":\"a\",\"tto\":\"b\"},\"x\"]}"};
+    struct error cause;
+    size_t packed = 0;
+
+    for (size_t i = 0; i < ROUNDS; i++) {
+        char *const text = mutate(PICK(good));
+        json_t *const ours = sift_report(text, strlen(text), SIFT_JUDGING, &cause);
+        json_t *const theirs =
+            json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+        const json_t *const links = json_object_get(theirs, "links");
+
+        HOLD(ours || !theirs, text);
+        for (size_t j = 0; j < json_array_size(links); j++) {
+            const json_t *const link = json_array_get(json_object_get(ours, "links"), j);
+            const struct link_entry a = link_entry_of(link);
+            const struct link_entry b = link_entry_of(json_array_get(links, j));
+
+            HOLD(strcmp(a.from, b.from) == 0 && strcmp(a.to, b.to) == 0 &&
+                     a.bytes_per_second == b.bytes_per_second && a.latency_us == b.latency_us &&
+                     a.errors == b.errors,
+                 text);
+            packed += link_is_packed(link);
+        }
+        json_decref(ours);
+        json_decref(theirs);
+        free(text);
+    }
+    ck_assert_uint_gt(packed, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, seed, NULL);
@@ -392,4 +430,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_host_list_is_refused_or_folds_to_the_same_nodes);
     tcase_add_test(tests, the_reader_of_reports_agrees_with_jansson);
     tcase_add_test(tests, a_spoiled_report_is_judged_and_shown_and_hides_no_failure);
+    tcase_add_test(tests, a_packed_link_reads_as_its_object_does);
 }
