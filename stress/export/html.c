@@ -9,8 +9,8 @@
 #include "stress/base/util.h"
 #include "stress/export/draft.h"
 #include "stress/export/page.h"
-#include "stress/fleet/fields.h"
 #include "stress/fleet/fleet.h"
+#include "stress/report/fields.h"
 
 #define MOST_OPEN_PASSES 12
 

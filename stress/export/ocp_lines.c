@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "stress/base/clock.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 
 #define US_PER_S INT64_C(1000000)
 

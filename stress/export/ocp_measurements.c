@@ -3,7 +3,7 @@
 
 #include "stress/base/util.h"
 #include "stress/export/ocp_lines.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "stress/report/verdict.h"
 
 /* The points of a node's series that are complete and have not been said. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "stress/export/ocp_lines.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 
 /* The schemas allow no null, so an unknown is left out. */
 static const char *known(const json_t *object, const char *key)
@@ -38,7 +38,7 @@ static void list_device(struct ocp_lines *lines, const json_t *worker, json_t *h
 {
     const char *const node = text_at(worker, "node");
     const char *const device = text_at(worker, "device");
-    const bool host = strncmp(device, "host", strlen("host")) == 0;
+    const bool host = is_host_device(device);
     json_t *const id = enroll(lines, node, worker);
 
     if (id)

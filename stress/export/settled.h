@@ -2,7 +2,7 @@
 #ifndef PGSTRESS_EXPORT_SETTLED_H
 #define PGSTRESS_EXPORT_SETTLED_H
 
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "stress/report/verdict.h"
 
 /* `holder` is the report, its `job` or one of its nodes. Nothing has passed until the report is

@@ -3,8 +3,8 @@
 #define PGSTRESS_FLEET_DIGEST_H
 
 #include "stress/fleet/facts.h"
-#include "stress/fleet/fields.h"
 #include "stress/fleet/spread.h"
+#include "stress/report/fields.h"
 #include "stress/report/verdict.h"
 
 enum {

@@ -9,8 +9,6 @@
 #include "stress/fleet/judging.h"
 #include "stress/report/json.h"
 
-#define SAY(sentence, ...) text_append((sentence)->text, sizeof(sentence)->text, __VA_ARGS__)
-
 /* The worst first. */
 enum state {
     STATE_FAIL,

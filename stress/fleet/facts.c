@@ -4,9 +4,7 @@
 
 #include "stress/base/text.h"
 #include "stress/base/units.h"
-#include "stress/fleet/fields.h"
-
-#define GET json_object_get
+#include "stress/report/fields.h"
 
 enum form {
     VALUE,    /* the field `key` of the object */

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "stress/base/thread.h"
-#include "stress/fleet/fields.h"
 #include "stress/fleet/sift.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 
 #define MAX_READERS 8

@@ -1,7 +1,7 @@
 /* A packed link is a string: a NUL, which no parsed string has, the figures, and both names. */
 #include "stress/fleet/link_entry.h"
 
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "stress/report/report.h"
 
 json_t *link_pack(const struct link_entry *entry)

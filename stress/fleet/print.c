@@ -5,9 +5,9 @@
 
 #include "stress/base/text.h"
 #include "stress/base/util.h"
-#include "stress/fleet/fields.h"
 #include "stress/fleet/hostlist.h"
 #include "stress/fleet/jobs.h"
+#include "stress/report/fields.h"
 #include "stress/report/summary.h"
 #include "stress/report/table.h"
 

@@ -50,7 +50,7 @@ struct device {
 
 static bool is_gpu(const json_t *worker)
 {
-    return strncmp(text_at(worker, "device"), "host", strlen("host")) != 0;
+    return !is_host_device(text_at(worker, "device"));
 }
 
 static bool agree_on(const json_t *a, const json_t *b, const char *key)

@@ -1,9 +1,9 @@
 #include "stress/fleet/spread.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "stress/base/median.h"
 #include "stress/base/text.h"
 
 #define MAD_TO_SIGMA 1.4826
@@ -11,32 +11,18 @@
 /* A fleet of 5,000 makes some 200,000 comparisons, of which 4 sigma would fail six by chance. */
 #define SIGMAS 5.0
 
-static int compare_values(const void *left, const void *right)
-{
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
-static double sort_for_median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_values);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 struct spread spread_of(double *values, size_t count)
 {
     struct spread spread = {.count = count};
 
     if (count == 0)
         return spread;
-    spread.median = sort_for_median(values, count);
+    spread.median = median_of(values, count);
     spread.min = values[0];
     spread.max = values[count - 1];
     for (size_t i = 0; i < count; i++)
         values[i] = fabs(values[i] - spread.median);
-    spread.deviation = MAD_TO_SIGMA * sort_for_median(values, count);
+    spread.deviation = MAD_TO_SIGMA * median_of(values, count);
     return spread;
 }
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "stress/base/clock.h"
-#include "stress/fleet/fields.h"
 #include "stress/info/inspection.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 #include "stress/verify/sweeper.h"
 

@@ -5,12 +5,11 @@
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 #include "stress/fleet/facts.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "stress/report/summary.h"
 #include "stress/report/table.h"
 
 #define INDENT 2
-#define GET json_object_get
 
 /* A field's key says its unit. */
 struct field {

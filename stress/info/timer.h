@@ -16,7 +16,7 @@ struct timer_facts {
     const char *counter;
     double counter_hz;
     uint64_t resolution_ns; /* as the kernel states it */
-    struct spread read;     /* from one reading of the clock to the next */
+    struct timings read;    /* from one reading of the clock to the next */
 };
 
 /* Takes about 20 ms. */

@@ -7,25 +7,12 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/units.h"
+#include "stress/report/fields.h"
 #include "stress/report/summary.h"
 #include "stress/report/verdict.h"
 
 #define SHOWN_NODES 20
 #define SHOWN_FINDINGS 5
-
-#define GET json_object_get
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *const text = json_string_value(GET(object, key));
-
-    return text ? text : "";
-}
-
-static uint64_t count_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(GET(object, key));
-}
 
 static struct shown time_at(const json_t *object, const char *key)
 {

@@ -5,15 +5,13 @@
 #include <string.h>
 
 #include "stress/base/text.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 
 /* All the links of 512 nodes. */
 #define MAX_MERGED_LINKS (UINT32_C(1) << 18)
 #define MAX_MERGED_FINDINGS 2048
 #define MAX_SCHEDULE_ENTRIES 1024
-
-#define GET json_object_get
-#define PUT json_object_set_new
 
 struct merger {
     const struct job_state *job;

@@ -35,7 +35,7 @@ static json_t *row_to_json(const struct meter *meter, const struct row *row,
                            struct samples *samples)
 {
     const bool done = !row->skipped.text[0];
-    const struct spread spread = done ? samples_spread(samples) : (struct spread){0};
+    const struct timings spread = done ? samples_spread(samples) : (struct timings){0};
     const bool timed = spread.median_us > 0;
     const double per_second = timed ? US_PER_S / spread.median_us : 0;
     json_t *const object = json_pack(

@@ -1,8 +1,7 @@
 #include "stress/measure/samples.h"
 
-#include <stdlib.h>
-
 #include "stress/base/clock.h"
+#include "stress/base/median.h"
 #include "stress/base/random.h"
 #include "stress/base/util.h"
 
@@ -18,24 +17,10 @@ void samples_add(struct samples *samples, uint64_t ns, uint64_t operations)
         samples->us[slot] = us;
 }
 
-static int compare(const void *left, const void *right)
-{
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
-double median_of(double *values, uint64_t count)
-{
-    qsort(values, count, sizeof *values, compare);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-struct spread samples_spread(struct samples *samples)
+struct timings samples_spread(struct samples *samples)
 {
     const uint64_t kept = min_u64(samples->count, samples->room);
     const double median_us = median_of(samples->us, kept);
 
-    return (struct spread){samples->min_us, median_us, samples->us[(99 * kept + 99) / 100 - 1]};
+    return (struct timings){samples->min_us, median_us, samples->us[(99 * kept + 99) / 100 - 1]};
 }

@@ -12,7 +12,7 @@ struct samples {
     double min_us; /* of all, kept or not */
 };
 
-struct spread {
+struct timings {
     double min_us;
     double median_us;
     double p99_us; /* by nearest rank: the largest of fewer than 100 */
@@ -22,9 +22,6 @@ struct spread {
 void samples_add(struct samples *samples, uint64_t ns, uint64_t operations);
 
 /* Sorts them. There is at least one. */
-struct spread samples_spread(struct samples *samples);
-
-/* Sorts them too. */
-double median_of(double *values, uint64_t count);
+struct timings samples_spread(struct samples *samples);
 
 #endif

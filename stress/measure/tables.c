@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "stress/base/median.h"
 #include "stress/base/text.h"
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 #include "stress/measure/measure.h"
-#include "stress/measure/samples.h"
+#include "stress/report/fields.h"
 #include "stress/report/summary.h"
 #include "stress/report/table.h"
 
@@ -41,13 +42,6 @@ struct figures {
     const json_t *skipped;
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *const text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static double number_of(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
@@ -71,7 +65,7 @@ static const char *owner_of(const struct sheet *sheet, const json_t *row)
 {
     const bool by_device = sheet->measurement->layout == LAYOUT_BY_DEVICE && !sheet->many_nodes;
 
-    return text_of(row, by_device ? "device" : "kind");
+    return text_at(row, by_device ? "device" : "kind");
 }
 
 static bool file_row(struct sheet *sheet, json_t *row)
@@ -80,7 +74,7 @@ static bool file_row(struct sheet *sheet, json_t *row)
     const char *const group = is_side_by_side(sheet) ? owner : "";
     char key[160] = "";
 
-    text_append(key, sizeof key, "%s/%s/%.0f", *group ? "" : owner, text_of(row, "what"),
+    text_append(key, sizeof key, "%s/%s/%.0f", *group ? "" : owner, text_at(row, "what"),
                 number_of(row, "bytes"));
 
     json_t *const rows = member(member(sheet->lines, key, json_object), group, json_array);
@@ -96,7 +90,7 @@ static bool file_rows(struct sheet *sheet, const json_t *rows)
         for (size_t i = 0; i < json_array_size(rows); i++) {
             json_t *const row = json_array_get(rows, i);
 
-            if (strcmp(text_of(row, "name"), sheet->measurement->name) != 0)
+            if (strcmp(text_at(row, "name"), sheet->measurement->name) != 0)
                 continue;
             const char *const its = owner_of(sheet, row);
             const int order = strverscmp(its, owner);
@@ -120,7 +114,7 @@ static bool sum_up(const json_t *rows, struct figures *out)
         const json_int_t samples = json_integer_value(json_object_get(row, "samples"));
         const bool first = out->measured == 0;
 
-        if (*text_of(row, "skipped")) {
+        if (*text_at(row, "skipped")) {
             out->skipped = row;
             continue;
         }
@@ -192,13 +186,13 @@ static void add_notes(struct error *notes, const struct sheet *sheet, const json
                     json_array_size(rows) - figures->measured, json_array_size(rows));
     if (figures->skipped)
         text_append(note.text, sizeof note.text, "skipped: %s",
-                    text_of(figures->skipped, "skipped"));
+                    text_at(figures->skipped, "skipped"));
     else if (figures->measured > 1)
         text_append(note.text, sizeof note.text, "slowest %s%s%.*s at %s",
-                    sheet->many_nodes ? text_of(figures->slowest, "node") : "",
+                    sheet->many_nodes ? text_at(figures->slowest, "node") : "",
                     sheet->many_nodes ? " " : "",
-                    (int)strcspn(text_of(figures->slowest, "label"), " "),
-                    text_of(figures->slowest, "label"),
+                    (int)strcspn(text_at(figures->slowest, "label"), " "),
+                    text_at(figures->slowest, "label"),
                     show_figure(number_of(figures->slowest, "median_us")).text);
     if (!strstr(notes->text, note.text))
         text_join(notes->text, sizeof notes->text, "; ", note.text);
@@ -213,9 +207,9 @@ static bool add_line(struct table *table, const struct sheet *sheet, json_t *lin
     json_t *unused;
 
     if (is_side_by_side(sheet))
-        table_cell(table, "%s", text_of(row, "what"));
+        table_cell(table, "%s", text_at(row, "what"));
     else
-        table_cell(table, "%s %s", owner_of(sheet, row), text_of(row, "what"));
+        table_cell(table, "%s %s", owner_of(sheet, row), text_at(row, "what"));
     table_cell(table, "%s", show_row_size(row).text);
     json_object_foreach(sheet->groups, group, unused)
     {
@@ -307,16 +301,16 @@ static void print_last_line(FILE *out, const json_t *document, const char *names
 {
     const json_t *const rows = json_object_get(document, "measurements");
     const size_t nodes = json_array_size(json_object_get(document, "nodes"));
-    const char *const verdict = text_of(document, "verdict");
+    const char *const verdict = text_at(document, "verdict");
     size_t skipped = 0;
 
     for (size_t i = 0; i < json_array_size(rows); i++)
-        skipped += *text_of(json_array_get(rows, i), "skipped") != '\0';
+        skipped += *text_at(json_array_get(rows, i), "skipped") != '\0';
     if (number_of(document, "findings_total") > 0)
-        print_line(out, "replay: %s", text_of(document, "replay"));
+        print_line(out, "replay: %s", text_at(document, "replay"));
     if (strcmp(verdict, "pass") != 0)
         print_line(out, "%s: %s", strcmp(verdict, "fail") == 0 ? "FAIL" : "INCOMPLETE",
-                   text_of(document, "reason"));
+                   text_at(document, "reason"));
     else
         print_line(out,
                    "PASS: no wrong data in %s on %zu node%s; %zu of %zu rows measured; this was "
@@ -330,7 +324,7 @@ static size_t count_staged(const json_t *workers)
     size_t count = 0;
 
     for (size_t i = 0; i < json_array_size(workers); i++)
-        count += strcmp(text_of(json_array_get(workers, i), "rma_path"), "staged") == 0;
+        count += strcmp(text_at(json_array_get(workers, i), "rma_path"), "staged") == 0;
     return count;
 }
 
@@ -338,15 +332,15 @@ static void print_heading(FILE *out, const json_t *document)
 {
     const json_t *const nodes = json_object_get(document, "nodes");
     const json_t *const workers = json_object_get(document, "workers");
-    const char *const provider = text_of(json_array_get(workers, 0), "provider");
+    const char *const provider = text_at(json_array_get(workers, 0), "provider");
     const size_t staged = count_staged(workers);
     char others[48] = "";
 
     if (json_array_size(nodes) > 1)
         text_append(others, sizeof others, " and %zu more", json_array_size(nodes) - 1);
-    print_line(out, "pgstress %s measure on %s%s%s%s; seed %s", text_of(document, "version"),
-               text_of(json_array_get(nodes, 0), "name"), others, *provider ? " over " : "",
-               provider, text_of(document, "seed"));
+    print_line(out, "pgstress %s measure on %s%s%s%s; seed %s", text_at(document, "version"),
+               text_at(json_array_get(nodes, 0), "name"), others, *provider ? " over " : "",
+               provider, text_at(document, "seed"));
     if (staged > 0)
         print_line(
             out,

@@ -6,9 +6,8 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
+#include "stress/report/fields.h"
 #include "stress/report/scope.h"
-
-#define PUT(object, key, value) json_object_set_new((object), (key), (value))
 
 json_t *json_text(const char *text)
 {
@@ -56,8 +55,7 @@ static json_t *seconds(uint64_t ms)
 static void put_part(json_t *object, const struct report *report, const struct part *part)
 {
     /* Host memory has no serial number of its own, so it goes back under the node's. */
-    const bool identified =
-        part->pci[0] || strncmp(part->device, "host", 4) == 0 || !part->device[0];
+    const bool identified = part->pci[0] || is_host_device(part->device) || !part->device[0];
 
     PUT(object, "node", json_text(report->node));
     PUT(object, "device", json_text(part->device));

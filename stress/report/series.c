@@ -4,6 +4,7 @@
 
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 
 /* How two values of a line become one. */
@@ -20,11 +21,6 @@ struct point {
     uint64_t value;
     uint64_t weight_ms;
 };
-
-static uint64_t count_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
 
 static json_t *member(json_t *object, const char *key, json_t *(*make)(void))
 {

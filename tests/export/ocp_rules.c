@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "stress/base/text.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "tests/e2e/harness.h"
 
 #define STATUS "COMPLETE|ERROR|SKIP"

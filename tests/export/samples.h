@@ -2,7 +2,7 @@
 #ifndef PGSTRESS_TESTS_EXPORT_SAMPLES_H
 #define PGSTRESS_TESTS_EXPORT_SAMPLES_H
 
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 #include "tests/e2e/harness.h"
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "stress/base/text.h"
-#include "stress/fleet/fields.h"
+#include "stress/report/fields.h"
 #include "tests/e2e/harness.h"
 
 #define NOT_FOUND 127

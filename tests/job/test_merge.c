@@ -3,10 +3,9 @@
 
 #include "stress/job/job_summary.h"
 #include "stress/job/merge.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 #include "tests/job/panel.h"
-
-#define GET json_object_get
 
 static json_t *own;
 

@@ -35,7 +35,7 @@ START_TEST(the_spread_is_by_rank)
 {
     static const struct {
         uint32_t count;
-        struct spread spread;
+        struct timings spread;
     } cases[] = {
         {1, {1, 1, 1}},       {2, {1, 1.5, 2}},    {99, {1, 50, 99}},
         {100, {1, 50.5, 99}}, {101, {1, 51, 100}}, {1000, {1, 500.5, 990}},
@@ -49,7 +49,7 @@ START_TEST(the_spread_is_by_rank)
         for (uint32_t n = 0; n < cases[i].count; n++)
             samples_add(&samples, UINT64_C(4000) * (1 + (n + 1) * 7 % cases[i].count), 4);
 
-        const struct spread spread = samples_spread(&samples);
+        const struct timings spread = samples_spread(&samples);
         ck_assert_double_eq(spread.min_us, cases[i].spread.min_us);
         ck_assert_double_eq(spread.median_us, cases[i].spread.median_us);
         ck_assert_double_eq(spread.p99_us, cases[i].spread.p99_us);
@@ -65,7 +65,7 @@ START_TEST(a_long_series_is_sampled_from_end_to_end)
     for (uint64_t left = 100000; left > 0; left--)
         samples_add(&samples, 1000 * left, 1);
 
-    const struct spread spread = samples_spread(&samples);
+    const struct timings spread = samples_spread(&samples);
     ck_assert_double_eq(spread.min_us, 1);
     ck_assert_double_eq_tol(spread.median_us, 50000, 5000);
     ck_assert_double_eq_tol(spread.p99_us, 99000, 1000);

@@ -1,12 +1,13 @@
 /* Reading JSON that may hold anything, and the few habits of writing it. */
-#ifndef PGSTRESS_FLEET_FIELDS_H
-#define PGSTRESS_FLEET_FIELDS_H
+#ifndef PGSTRESS_REPORT_FIELDS_H
+#define PGSTRESS_REPORT_FIELDS_H
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
+#define GET json_object_get
 #define PUT(object, key, value) json_object_set_new((object), (key), (value))
 
 /* "" unless it is a string. */
@@ -45,9 +46,21 @@ static inline uint64_t bytes_at(const json_t *object, const char *key)
     return bytes < 1e19 ? (uint64_t)bytes : 0;
 }
 
+/* Of a report that this process built or was sent; in a sifted one, every number is a real. */
+static inline uint64_t count_at(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
 static inline bool true_at(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
+}
+
+/* Whether a `device` field names host memory, as in "host:0". */
+static inline bool is_host_device(const char *device)
+{
+    return strncmp(device, "host", strlen("host")) == 0;
 }
 
 static inline json_t *amount_json(double amount)
