@@ -7,7 +7,7 @@
 json_t *link_pack(const struct link_entry *entry)
 {
     const double figures[] = {entry->bytes_per_second, entry->latency_us, entry->errors};
-    char bytes[1 + sizeof figures + 2 * NODE_NAME_BYTES];
+    char bytes[1 + sizeof figures + sizeof(char[2][NODE_NAME_BYTES])];
     char *at = mempcpy(bytes + 1, figures, sizeof figures);
 
     bytes[0] = '\0';
