@@ -55,9 +55,15 @@ static enum status meet(enum launcher_kind kind, struct card *card, uint64_t tim
     return status;
 }
 
+void muster_pump(struct job_state *job, uint64_t now_ms)
+{
+    job->mesh.stopping = signals_stop_request() != NULL;
+    job_pump(job, now_ms);
+}
+
 static void keep_in_touch(void *job, uint64_t now_ms)
 {
-    job_pump(job, now_ms);
+    muster_pump(job, now_ms);
 }
 
 enum status muster_join(struct options *options, struct watch *watch, struct report *report,
@@ -99,7 +105,7 @@ void muster_wait(struct job_state *job, struct watch *watch)
     struct pollfd sockets[MAX_WIRING_SOCKETS];
 
     poll(sockets, wiring_list_sockets(&job->mesh.wiring, sockets), TICK_MS);
-    job_pump(job, watch_tick(watch, clock_ns()));
+    muster_pump(job, watch_tick(watch, clock_ns()));
 }
 
 enum status muster_step(struct job_state *job, struct watch *watch, enum record_kind step,

@@ -22,6 +22,9 @@ enum status muster_agree(struct job_state *job, const struct options *options,
 enum status muster_step(struct job_state *job, struct watch *watch, enum record_kind step,
                         const void *body, size_t bytes, enum status status, struct error *err);
 
+/* As job_pump. Once this task has been told to stop, another's death is not held against it. */
+void muster_pump(struct job_state *job, uint64_t now_ms);
+
 /* Sleeps until another task has something to say, or for one tick. */
 void muster_wait(struct job_state *job, struct watch *watch);
 

@@ -12,7 +12,8 @@
 #define MAX_LISTED_BLAME 1024
 #define PAIRS_TO_SUSPECT_A_SWITCH 5
 
-/* On fewer occasions, one rank in all of them may be chance. */
+/* On fewer occasions, one rank in all of them may be chance. Not so for failed operations, since
+ * every rank of a node that is cut off has some. */
 #define OCCASIONS_TO_NAME_A_PART 8
 
 struct court {
@@ -137,12 +138,12 @@ static void hear_testimony(struct court *court, struct node_verdict *node,
 static void name_part(const struct job_state *job, const struct blame *blame, struct sentence *part)
 {
     const struct place *place = NULL;
+    const bool telling = blame->severed || blame->occasions >= OCCASIONS_TO_NAME_A_PART;
     bool other_ranks = false;
     bool other_rails = false;
 
     SAY(part, "%s", job->node_names[blame->node]);
-    for (uint32_t rank = 0; rank < job->rank_count && blame->occasions >= OCCASIONS_TO_NAME_A_PART;
-         rank++) {
+    for (uint32_t rank = 0; rank < job->rank_count && telling; rank++) {
         if (job->seats[rank].node != blame->node)
             continue;
         other_ranks |= rank != blame->rank;

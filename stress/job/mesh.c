@@ -253,7 +253,8 @@ static void give_up_the_silent(struct mesh *mesh)
         const struct wire *const wire = &mesh->wiring.wires[i];
 
         if (wire->refused)
-            give_up_after(mesh, wire->task, BEATS_AFTER_REFUSAL * period_ms, PRESENCE_DIED);
+            give_up_after(mesh, wire->task, BEATS_AFTER_REFUSAL * period_ms,
+                          mesh->stopping ? PRESENCE_LEFT : PRESENCE_DIED);
         give_up_after(mesh, wire->task, excess(mesh->timeout_ms, period_ms), PRESENCE_SILENT);
     }
     for (uint32_t task = 0; task < mesh->tasks; task++)

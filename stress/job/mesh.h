@@ -42,6 +42,7 @@ struct mesh {
     uint32_t task;
     uint32_t tasks;
     uint64_t timeout_ms; /* of silence; the owner may change it */
+    bool stopping;       /* set by the owner: a launcher may be killing the job's tasks */
     uint64_t now_ms;
     uint64_t beat_ms;
     uint64_t last_loss_ms;

@@ -44,7 +44,7 @@ START_TEST(a_bad_receiver_is_named_and_drained)
 END_TEST
 
 /* The supervisors still talk through eth0. */
-START_TEST(a_dead_nic_fails_its_node)
+START_TEST(a_dead_nic_is_named)
 {
     struct cluster cluster = {.launcher = HYDRA, .nodes = 4, .nics = 2};
 
@@ -55,7 +55,9 @@ START_TEST(a_dead_nic_fails_its_node)
     cluster_shell(&cluster, "ip link set n2-1 nomaster");
     job_finish(&cluster, EXITS_FAIL);
     assert_together(&cluster, "*.json", VERDICTS "[\"pass\", \"fail\", \"pass\", \"pass\"]");
-    assert_each(&cluster, "*.json", "(.blame | map([.kind, .nodes])) == [[\"node\", [\"n2\"]]]");
+    assert_each(&cluster, "*.json",
+                "(.blame | map([.kind, .nodes])) == [[\"node\", [\"n2\"]]] and "
+                "(.blame[0].part | test(\"eth1\"))");
     cluster_close(&cluster);
 }
 END_TEST
@@ -126,7 +128,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_bad_sender_is_named_and_its_partners_pass, 0, LAUNCHERS);
     tcase_add_test(tests, a_bad_receiver_is_named_and_drained);
-    tcase_add_test(tests, a_dead_nic_fails_its_node);
+    tcase_add_test(tests, a_dead_nic_is_named);
     tcase_add_test(tests, bad_memory_fails_only_its_node_and_every_task_says_so);
     tcase_add_test(tests, two_nodes_cannot_tell_whose_fault_it_is);
     tcase_add_loop_test(tests, a_cut_link_is_named_and_no_node_is, 0, LAUNCHERS);

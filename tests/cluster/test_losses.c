@@ -67,10 +67,29 @@ START_TEST(the_merged_report_outlives_the_first_node)
 }
 END_TEST
 
+/* As a launcher ends a job: some tasks are killed before they can answer its SIGTERM. */
+START_TEST(a_node_that_is_killed_as_the_job_is_stopped_does_not_fail)
+{
+    struct cluster cluster = {.launcher = HYDRA, .nodes = 2, .keeps_survivors = true};
+
+    if (!cluster_open(&cluster))
+        return;
+    job_start(&cluster, SMALL_JOB "--duration=1h --json=%%h.json");
+    job_await_running(&cluster);
+    cluster_shell(&cluster, "kill -TERM $(pgrep --parent $(<n1.0.pid)); " KILL("n2"));
+    job_await_node(&cluster, 1, EXITS_INCOMPLETE);
+    assert_each(&cluster, "n1.json", ".finished and .blame == []");
+    cluster_close(&cluster);
+}
+END_TEST
+
 /* Side by side, since they only wait. */
 START_TEST(a_task_that_never_joins_makes_the_job_incomplete)
 {
-    static const char *const blows[] = {"kill -STOP $$", "kill -KILL $$"};
+    static const char *const blows[] = {
+        "kill -STOP $$",
+        /* Once each of the other two has forked for the exchange. */
+        "until (($(pgrep --count pgstress) >= 4)); do sleep 0.05; done; kill -KILL $$"};
     static struct cluster clusters[LAUNCHERS * COUNT_OF(blows)];
 
     for (size_t i = 0; i < COUNT_OF(clusters); i++) {
@@ -96,5 +115,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, survivors_pass_and_name_the_lost_node, 0, COUNT_OF(losses));
     tcase_add_test(tests, the_merged_report_outlives_the_first_node);
+    tcase_add_test(tests, a_node_that_is_killed_as_the_job_is_stopped_does_not_fail);
     tcase_add_test(tests, a_task_that_never_joins_makes_the_job_incomplete);
 }
