@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "stress/app/signals.h"
 #include "stress/export/html.h"
 #include "stress/export/prometheus.h"
 #include "stress/report/json.h"
@@ -22,8 +24,26 @@ void publisher_init(struct publisher *publisher, const struct options *options,
             (struct destination){names[kind], patterns[kind], report->node, report->run_id};
 }
 
-static bool holds_a_pass(const struct destination *destination)
+static bool has_line_with(const char *path, const char *mark)
 {
+    FILE *const file = fopen(path, "re");
+    char *line = NULL;
+    size_t room = 0;
+    bool found = false;
+
+    while (file && !found && getline(&line, &room, file) > 0)
+        found = strstr(line, mark) != NULL;
+    free(line);
+    if (file)
+        fclose(file);
+    return found;
+}
+
+static bool holds_a_pass(const struct destination *destination, enum output_kind kind)
+{
+    static const char *const marks[OUTPUT_KINDS] = {[OUTPUT_HTML] = HTML_PASS_MARK,
+                                                    [OUTPUT_OCP] = OCP_PASS_MARK,
+                                                    [OUTPUT_PROMETHEUS] = PROMETHEUS_PASS_MARK};
     char path[PATH_MAX];
     struct stat file;
     struct error ignored;
@@ -31,6 +51,8 @@ static bool holds_a_pass(const struct destination *destination)
     if (!destination->pattern || destination_expand(destination, path, &ignored) != STATUS_OK ||
         stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         return false;
+    if (kind != OUTPUT_JSON)
+        return has_line_with(path, marks[kind]);
 
     json_t *const old = json_load_file(path, 0, NULL);
     const char *const verdict = json_string_value(json_object_get(old, "verdict"));
@@ -39,20 +61,57 @@ static bool holds_a_pass(const struct destination *destination)
     return pass;
 }
 
-void publisher_retract_pass(const struct publisher *publisher, const struct report *report)
+/* Of an output that is replaced whole. */
+static enum status save_whole(const struct saver *saver, enum output_kind kind,
+                              const json_t *report, bool last, struct error *err)
 {
-    const struct destination *const destination = &publisher->outputs[OUTPUT_JSON].destination;
-    struct saver saver;
+    if (kind == OUTPUT_JSON)
+        return saver_save(saver, report, last, err);
+
+    char *const text = kind == OUTPUT_HTML ? html_page_of_report(report) : prometheus_text(report);
+    const enum status status = saver_write(saver, text, last, err);
+    free(text);
+    return status;
+}
+
+void publisher_retract_passes(const struct publisher *publisher, const struct report *report)
+{
+    for (enum output_kind kind = 0; kind < OUTPUT_KINDS && !publisher->dry_run; kind++) {
+        const struct destination *const destination = &publisher->outputs[kind].destination;
+        struct saver saver;
+        struct error ignored;
+
+        if (!holds_a_pass(destination, kind))
+            continue;
+
+        json_t *const json = report_to_json(report);
+        const bool usable = saver_open(&saver, destination, &ignored) == STATUS_OK;
+        if (usable && kind == OUTPUT_OCP)
+            saver_append(&saver, "", false, &ignored);
+        else if (usable)
+            save_whole(&saver, kind, json, false, &ignored);
+        saver_close(&saver);
+        json_decref(json);
+    }
+}
+
+void publisher_announce(struct publisher *publisher, const struct report *report)
+{
+    const struct saver *const saver = &publisher->outputs[OUTPUT_JSON].saver;
     struct error ignored;
 
-    if (publisher->dry_run || !holds_a_pass(destination))
+    if (publisher->dry_run || saver->kind != SAVE_TO_FILE || access(saver->path, F_OK) == 0)
         return;
 
     json_t *const json = report_to_json(report);
-    if (saver_open(&saver, destination, &ignored) == STATUS_OK)
-        saver_save(&saver, json, false, &ignored);
-    saver_close(&saver);
+    publisher->announced = saver_save(saver, json, false, &ignored) == STATUS_OK;
     json_decref(json);
+}
+
+void publisher_withdraw(const struct publisher *publisher)
+{
+    if (publisher->announced)
+        unlink(publisher->outputs[OUTPUT_JSON].saver.path);
 }
 
 static bool is_for(const struct output *output, bool per_node)
@@ -114,17 +173,16 @@ static enum status write_output(struct publisher *publisher, enum output_kind ki
     const bool first = !output->written;
 
     output->written = true;
-    if (status != STATUS_OK || kind == OUTPUT_JSON)
-        return status != STATUS_OK ? status : saver_save(&output->saver, report, last, err);
+    output->saver.hurried = signals_stop_request() != NULL;
     /* A dry run has no result, and leaves a real run's alone. A page is read afterwards. */
-    if (publisher->dry_run || (kind == OUTPUT_HTML && !first && !last))
-        return STATUS_OK;
+    if (status != STATUS_OK || (publisher->dry_run && kind != OUTPUT_JSON) ||
+        (kind == OUTPUT_HTML && !first && !last))
+        return status;
+    if (kind != OUTPUT_OCP)
+        return save_whole(&output->saver, kind, report, last, err);
 
-    char *const text = kind == OUTPUT_OCP    ? ocp_continue(&publisher->ocp, report, last)
-                       : kind == OUTPUT_HTML ? html_page_of_report(report)
-                                             : prometheus_text(report);
-    status = kind == OUTPUT_OCP ? saver_append(&output->saver, text, err)
-                                : saver_write(&output->saver, text, last, err);
+    char *const text = ocp_continue(&publisher->ocp, report, last);
+    status = saver_append(&output->saver, text, last, err);
     free(text);
     return status;
 }

@@ -30,6 +30,7 @@ struct publisher {
     struct progress *progress;
     bool dry_run;
     bool takes_stdout;
+    bool announced;
     struct error own_error; /* of a last write; it has been said */
 };
 
@@ -39,7 +40,12 @@ void publisher_init(struct publisher *publisher, const struct options *options,
 
 /* A node may die before its first report, and an earlier pass must not then stand for this run. Any
  * other report stays until the options have proved usable. */
-void publisher_retract_pass(const struct publisher *publisher, const struct report *report);
+void publisher_retract_passes(const struct publisher *publisher, const struct report *report);
+
+/* For the same reason, a report whose file is new is there as soon as the run has its id. It is
+ * withdrawn if the options prove unusable. */
+void publisher_announce(struct publisher *publisher, const struct report *report);
+void publisher_withdraw(const struct publisher *publisher);
 
 /* STATUS_USAGE for a path that cannot be written. The job's outputs are opened only by the task
  * that `speaks` for it, and by another once it has to take over. */

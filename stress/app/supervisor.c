@@ -154,7 +154,7 @@ static void see_out(struct run *run)
     while (!roster_is_empty(&run->roster)) {
         roster_wait(&run->roster);
         report->elapsed_ms = watch_tick(&run->watch, clock_ns());
-        job_pump(run->job, report->elapsed_ms);
+        muster_pump(run->job, report->elapsed_ms);
         roster_update(&run->roster);
         cut_short_if_asked(run);
         liaison_update(&run->liaison);
@@ -247,11 +247,15 @@ static enum status conduct(struct run *run, struct error *err)
     const bool inspects = run->options->command == COMMAND_INFO;
     enum status status = join_job(run, err);
 
+    if (status == STATUS_OK)
+        publisher_announce(&run->publisher, run->report);
     if (status == STATUS_OK && inspects)
         status = inspect_node(run->options, run->job, &run->watch, run->report, err);
     else if (status == STATUS_OK)
         status =
             prepare_orders(run->options, run->job, &run->watch, run->report, &run->orders, err);
+    if (status == STATUS_USAGE)
+        publisher_withdraw(&run->publisher);
     if (status == STATUS_USAGE || !run->report->links)
         return status;
     run->outcome->out = run->publisher.takes_stdout ? stderr : stdout;
@@ -281,7 +285,7 @@ enum status supervise(const struct options *options, struct outcome *outcome, st
     watch_tick(&run.watch, clock_ns());
     prepare_report(options, run.report);
     publisher_init(&run.publisher, options, run.report, &run.progress);
-    publisher_retract_pass(&run.publisher, run.report);
+    publisher_retract_passes(&run.publisher, run.report);
 
     const enum status status = conduct(&run, err);
     publisher_close(&run.publisher);

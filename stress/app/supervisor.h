@@ -1,5 +1,5 @@
 /* One task's burn-in, from joining its job to the last report. It loads no driver and no fabric
- * library, and waits for nothing without a deadline, so it always ends. */
+ * library, and waits for no worker and no other task without a deadline. */
 #ifndef PGSTRESS_APP_SUPERVISOR_H
 #define PGSTRESS_APP_SUPERVISOR_H
 

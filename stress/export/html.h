@@ -4,6 +4,9 @@
 
 #include <jansson.h>
 
+/* On a line of every page that shows a pass. */
+#define HTML_PASS_MARK ">Pass</h1>"
+
 /* `fleet` is the document of stress/fleet/fleet.h. */
 char *html_page(const json_t *fleet);
 

@@ -83,14 +83,20 @@ static char *describe(const json_t *finding)
     return draft_close(&draft);
 }
 
+static bool differs(const json_t *finding, const char *key, const char *text)
+{
+    return *text_at(finding, key) && !text_is(finding, key, text);
+}
+
 /* A repair system acts on a FAIL that names hardware. An injected fault therefore names none, and a
- * finding between two nodes is UNKNOWN, since only the job's blame can tell whose it is. */
+ * finding between two devices is UNKNOWN, since only the verdict can tell whose it is. */
 static void say_finding(struct ocp_lines *lines, const json_t *finding)
 {
     const char *const node = text_at(finding, "node");
     const char *const class = text_at(finding, "class");
     const bool injected = true_at(finding, "injected");
-    const bool shared = *text_at(finding, "peer_node") && !text_is(finding, "peer_node", node);
+    const bool shared = differs(finding, "peer_node", node) ||
+                        differs(finding, "peer_device", text_at(finding, "device"));
     char *const message = describe(finding);
 
     ocp_say_of_node(lines, node, "diagnosis",

@@ -6,6 +6,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* On a line of every stream that ends in a pass. */
+#define OCP_PASS_MARK "\"result\":\"PASS\""
+
 /* What has been said so far. It starts as zeros. */
 struct ocp {
     json_int_t lines;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "stress/base/util.h"
@@ -134,14 +135,23 @@ static void set_field(struct metrics *metrics, enum metric metric, const char *c
         set(metrics, metric, labels, json_is_true(value) ? 1 : json_number_value(value));
 }
 
+static const char *command_of(const json_t *report)
+{
+    return text_at(json_object_get(report, "options"), "command");
+}
+
+/* Alerts take a pass for an accepted node, and a measurement accepts none. */
 static void set_verdict(struct metrics *metrics, enum metric metric, const char *node,
                         const json_t *holder)
 {
     static const enum verdict all[] = {VERDICT_PASS, VERDICT_INCOMPLETE, VERDICT_FAIL};
+    enum verdict verdict = settled_verdict(metrics->report, holder);
 
+    if (verdict == VERDICT_PASS && strcmp(command_of(metrics->report), "measure") == 0)
+        verdict = VERDICT_INCOMPLETE;
     for (size_t i = 0; i < COUNT_OF(all); i++)
         set(metrics, metric, LABELS("node", node, "verdict", verdict_name(all[i])),
-            settled_verdict(metrics->report, holder) == all[i]);
+            verdict == all[i]);
 }
 
 static void gather_run(struct metrics *metrics)
@@ -153,7 +163,7 @@ static void gather_run(struct metrics *metrics)
 
     set(metrics, BUILD,
         LABELS("node", metrics->node, "version", text_at(report, "version"), "command",
-               text_at(json_object_get(report, "options"), "command")),
+               command_of(report)),
         1);
     if (strptime(text_at(report, "started"), "%Y-%m-%dT%H:%M:%S", &started))
         set(metrics, START, labels, (double)timegm(&started));

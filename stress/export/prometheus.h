@@ -4,6 +4,9 @@
 
 #include <jansson.h>
 
+/* On a line of every file that has a pass. */
+#define PROMETHEUS_PASS_MARK "verdict=\"pass\"} 1"
+
 /* The caller frees the text. NULL for want of memory. */
 char *prometheus_text(const json_t *report);
 

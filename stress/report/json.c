@@ -180,6 +180,7 @@ static json_t *finding_json(const struct report *report, const struct finding_re
     PUT(object, "rank", count_if(entry->rank != NO_RANK, entry->rank));
     put_part(object, report, &entry->part);
     PUT(object, "peer", count_if(finding->peer != NO_RANK, finding->peer));
+    PUT(object, "peer_device", *entry->peer_device ? json_text(entry->peer_device) : json_null());
     PUT(object, "peer_node",
         json_text(entry->reach == REACH_ACROSS ? report->node_names[entry->peer_node] : NULL));
     PUT(object, "blamed_part", json_text(blamed_part_of(report, entry).text));

@@ -9,9 +9,12 @@
 #include <unistd.h>
 
 #include "stress/base/text.h"
+#include "stress/base/util.h"
 
 #define MAX_LINKS 40
 #define SLOW_READER_MS 10000
+#define HURRIED_READER_MS 1000
+#define MAX_BACKLOG_BYTES (64 * MIB)
 
 bool destination_is_per_node(const char *pattern)
 {
@@ -56,28 +59,48 @@ enum status destination_expand(const struct destination *destination, char path[
     return STATUS_OK;
 }
 
-static bool write_all(int file, const char *text, size_t length)
+/* Returns how much was written, and sets errno if that is not all. A reader may take nothing for
+ * `patience_ms`, or for ever if that is negative. A signal cuts the patience short. */
+static size_t write_some(int file, const char *text, size_t length, int patience_ms)
 {
-    while (length > 0) {
-        const ssize_t written = write(file, text, length);
-        struct pollfd stream = {file, POLLOUT, 0};
+    struct stat about;
+    /* A pipe that polls as writable takes this much without blocking. */
+    const size_t most = fstat(file, &about) == 0 && S_ISREG(about.st_mode) ? length : PIPE_BUF;
+    size_t done = 0;
 
-        /* A launcher may hand down a pipe that does not block. */
-        if (written < 0 && errno != EINTR &&
-            (errno != EAGAIN || poll(&stream, 1, SLOW_READER_MS) == 0))
-            return false;
-        text += written > 0 ? written : 0;
-        length -= written > 0 ? (size_t)written : 0;
+    while (done < length) {
+        struct pollfd stream = {file, POLLOUT, 0};
+        const int ready = poll(&stream, 1, patience_ms);
+        const ssize_t written =
+            ready > 0 ? write(file, text + done, min_u64(length - done, most)) : -1;
+
+        if (ready == 0)
+            errno = ETIMEDOUT;
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EINTR && patience_ms != 0)
+            patience_ms = HURRIED_READER_MS;
+        else if (errno != EINTR && errno != EAGAIN)
+            break;
     }
-    return true;
+    return done;
 }
 
-static bool write_lines(int file, const char *text)
+static bool write_lines(int file, const char *text, int patience_ms)
 {
     const size_t length = strlen(text);
 
-    return write_all(file, text, length) &&
-           ((length > 0 && text[length - 1] == '\n') || write_all(file, "\n", 1));
+    return write_some(file, text, length, patience_ms) == length &&
+           ((length > 0 && text[length - 1] == '\n') ||
+            write_some(file, "\n", 1, patience_ms) == 1);
+}
+
+/* At the end. A pipe that blocks may lead to a pager, and is waited for as any program would. */
+static int patience_of(const struct saver *saver)
+{
+    if (saver->hurried)
+        return HURRIED_READER_MS;
+    return fcntl(saver->stream, F_GETFL) & O_NONBLOCK ? SLOW_READER_MS : -1;
 }
 
 /* Writes `text` beside the file, and puts it in its place unless it is only a test. Sets errno. */
@@ -96,7 +119,7 @@ static bool replace(const char *path, const char *text, bool test)
         return false;
     fchmod(file, stat(path, &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask);
 
-    bool done = write_lines(file, text) && (test || fdatasync(file) == 0);
+    bool done = write_lines(file, text, 0) && (test || fdatasync(file) == 0);
     done = close(file) == 0 && done && (test || rename(draft, path) == 0);
     if (!done || test) {
         const int cause = errno;
@@ -170,7 +193,8 @@ enum status saver_open(struct saver *saver, const struct destination *destinatio
     if (!pattern)
         return STATUS_OK;
     if (strcmp(pattern, "-") == 0) {
-        *saver = (struct saver){SAVE_TO_STREAM, "standard output", STDOUT_FILENO, true};
+        *saver =
+            (struct saver){SAVE_TO_STREAM, "standard output", STDOUT_FILENO, .takes_stdout = true};
         return STATUS_OK;
     }
 
@@ -199,7 +223,7 @@ enum status saver_write(const struct saver *saver, const char *text, bool last, 
     if (!text)
         return FAIL_NO_HEAP(err);
     if (saver->kind == SAVE_TO_FILE ? replace(saver->path, text, false)
-                                    : write_lines(saver->stream, text))
+                                    : write_lines(saver->stream, text, patience_of(saver)))
         return STATUS_OK;
     return refuse_writing(saver, err);
 }
@@ -236,7 +260,7 @@ enum status saver_save(const struct saver *saver, const json_t *report, bool las
     return status;
 }
 
-enum status saver_append(struct saver *saver, const char *text, struct error *err)
+enum status saver_append(struct saver *saver, const char *text, bool last, struct error *err)
 {
     if (saver->kind == SAVE_NOWHERE)
         return STATUS_OK;
@@ -248,12 +272,27 @@ enum status saver_append(struct saver *saver, const char *text, struct error *er
             return refuse_writing(saver, err);
         saver->kind = SAVE_TO_STREAM;
     }
-    return write_all(saver->stream, text, strlen(text)) ? STATUS_OK : refuse_writing(saver, err);
+    if (saver->backlog_bytes > MAX_BACKLOG_BYTES) {
+        errno = ENOBUFS;
+        return refuse_writing(saver, err);
+    }
+
+    const size_t length = saver->backlog_bytes + strlen(text);
+    char *const due = realloc(saver->backlog, length + 1);
+    if (!due)
+        return FAIL_NO_HEAP(err);
+    memcpy(due + saver->backlog_bytes, text, length - saver->backlog_bytes);
+
+    const size_t done = write_some(saver->stream, due, length, last ? patience_of(saver) : 0);
+    saver->backlog = memmove(due, due + done, length - done);
+    saver->backlog_bytes = length - done;
+    return done == length || (errno == ETIMEDOUT && !last) ? STATUS_OK : refuse_writing(saver, err);
 }
 
 void saver_close(struct saver *saver)
 {
     if (saver->kind == SAVE_TO_STREAM && saver->stream > STDERR_FILENO)
         close(saver->stream);
-    saver->kind = SAVE_NOWHERE;
+    free(saver->backlog);
+    *saver = (struct saver){.kind = SAVE_NOWHERE, .stream = -1};
 }

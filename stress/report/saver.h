@@ -17,6 +17,9 @@ struct saver {
     char path[PATH_MAX];
     int stream;
     bool takes_stdout;
+    bool hurried;  /* set by the owner: wait only briefly for a reader */
+    char *backlog; /* appended, and not yet taken by the reader */
+    size_t backlog_bytes;
 };
 
 /* `pattern` may be NULL or "-", and may hold %h, %r and %%. */
@@ -42,8 +45,9 @@ enum status saver_write(const struct saver *saver, const char *text, bool last, 
 enum status saver_save(const struct saver *saver, const json_t *report, bool last,
                        struct error *err);
 
-/* For an output that grows. The first call empties a file; from then on it is a stream. */
-enum status saver_append(struct saver *saver, const char *text, struct error *err);
+/* For an output that grows. The first call empties a file; from then on it is a stream. Only the
+ * `last` call waits for a reader. */
+enum status saver_append(struct saver *saver, const char *text, bool last, struct error *err);
 
 void saver_close(struct saver *saver);
 

@@ -79,6 +79,34 @@ START_TEST(a_closed_pipe_keeps_the_fail)
 }
 END_TEST
 
+static void write_to_a_full_pipe(const struct run *run)
+{
+    static const char page[PIPE_BUF];
+    int ends[2];
+
+    (void)run;
+    if (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, PIPE_BUF) < 0 ||
+        dup2(ends[1], STDOUT_FILENO) < 0)
+        abort();
+    for (int left = fcntl(ends[1], F_GETPIPE_SZ); left > 0; left -= PIPE_BUF) {
+        if (write(ends[1], page, sizeof page) < 0)
+            abort();
+    }
+}
+
+START_TEST(a_reader_that_stalls_holds_up_neither_the_run_nor_a_stop)
+{
+    struct run run = {.prepare = write_to_a_full_pipe};
+
+    run_start(&run, SMALL ENDLESS NO_FABRIC "--ocp=- --inject=flip");
+    run_await_output(&run, "err", "injected corruption");
+    kill(run.pid, SIGTERM);
+    run_finish(&run, EXITS_FAIL);
+    assert_contains(run.err, "cannot write the report to standard output");
+    run_release(&run);
+}
+END_TEST
+
 static void close_standard_streams(const struct run *run)
 {
     (void)run;
@@ -145,6 +173,7 @@ void add_tests(TCase *tests)
     add_table_test(tests, a_report_on_standard_output_is_alone_there, 2);
     tcase_add_test(tests, a_disk_that_fills_up_keeps_the_last_report_and_the_fail);
     add_table_test(tests, a_closed_pipe_keeps_the_fail, 2);
+    tcase_add_test(tests, a_reader_that_stalls_holds_up_neither_the_run_nor_a_stop);
     tcase_add_test(tests, closed_standard_streams_do_no_harm);
     tcase_add_test(tests, a_terminal_gets_a_live_bar);
     add_table_test(tests, a_log_gets_plain_lines_unless_quiet, 2);

@@ -1,5 +1,6 @@
 /* A libfabric that misbehaves, of which pgstress knows nothing. See spoiler.c. */
 #include "tests/e2e/common.h"
+#include "tests/export/tools.h"
 
 struct spoiled_run {
     struct run run;
@@ -86,6 +87,15 @@ START_TEST(a_library_in_trouble_is_named)
 }
 END_TEST
 
+static bool file_has(const char *folder, const char *name, const char *part)
+{
+    char *const text = file_text(folder, name);
+    const bool has = strstr(text, part) != NULL;
+
+    free(text);
+    return has;
+}
+
 START_TEST(an_earlier_pass_does_not_outlive_a_run_that_dies_in_the_survey)
 {
     struct spoiled_run spoiled;
@@ -101,6 +111,33 @@ START_TEST(an_earlier_pass_does_not_outlive_a_run_that_dies_in_the_survey)
     run_finish(run, EXITS_BY_SIGNAL + SIGKILL);
     ck_assert_str_eq(run_text(run, "verdict"), "incomplete");
     run_release(run);
+}
+END_TEST
+
+START_TEST(a_run_that_dies_in_the_survey_leaves_a_report_and_no_other_pass)
+{
+    static const char *const outputs[][2] = {
+        {"page", "Pass</h1>"}, {"stream", "\"PASS\""}, {"metrics", "verdict=\"pass\"} 1"}};
+    struct spoiled_run spoiled;
+    struct run *const run = spoil(&spoiled, "probe-hang");
+    struct run earlier = {0};
+    const char *const folder = run_folder(&earlier);
+    char options[512] = "";
+
+    text_append(options, sizeof options, "--html=%s/page --ocp=%s/stream --prometheus=%s/metrics",
+                folder, folder, folder);
+    run_through(&earlier, EXITS_PASS, SMALL NO_FABRIC "--duration=0.1 %s", options);
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        ck_assert(file_has(folder, outputs[i][0], outputs[i][1]));
+    run_start(run, SMALL "%s", options);
+    run_await_output(run, "err", "hanging");
+    kill(run->pid, SIGKILL);
+    run_finish(run, EXITS_BY_SIGNAL + SIGKILL);
+    ck_assert_str_eq(run_text(run, "verdict"), "incomplete");
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        ck_assert(!file_has(folder, outputs[i][0], outputs[i][1]));
+    run_release(run);
+    run_release(&earlier);
 }
 END_TEST
 
@@ -125,5 +162,6 @@ void add_tests(TCase *tests)
     add_table_test(tests, one_spoiled_operation_is_caught, COUNT_OF(corruptions) * PROVIDERS);
     add_table_test(tests, a_library_in_trouble_is_named, COUNT_OF(troubles));
     tcase_add_test(tests, a_partner_that_a_stopped_worker_froze_is_not_blamed);
+    tcase_add_test(tests, a_run_that_dies_in_the_survey_leaves_a_report_and_no_other_pass);
     tcase_add_test(tests, an_earlier_pass_does_not_outlive_a_run_that_dies_in_the_survey);
 }

@@ -120,6 +120,20 @@ START_TEST(a_long_run_makes_a_short_stream)
 }
 END_TEST
 
+START_TEST(a_finding_between_two_cards_fails_neither)
+{
+    static struct stream stream;
+    struct report *const report = sample_new("n1", 5 * MS_PER_S);
+
+    sample_flip(report, 1, 0x40, 0, false);
+    text_copy(report->findings[0].peer_device, sizeof report->findings[0].peer_device, "cuda:7");
+    sample_finish(report, 1);
+    feed(&stream, report, true);
+    assert_diagnoses(&stream, "UNKNOWN corruption-bit-flip n1/0000:11:00.0;FAIL node-fail n1/;");
+    sample_free(report);
+}
+END_TEST
+
 START_TEST(each_finding_is_said_once_and_at_once_with_its_card)
 {
     static struct stream stream;
@@ -269,6 +283,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_pass_streams_its_series_and_is_said_only_at_the_end);
     tcase_add_test(tests, a_long_run_makes_a_short_stream);
+    tcase_add_test(tests, a_finding_between_two_cards_fails_neither);
     tcase_add_test(tests, each_finding_is_said_once_and_at_once_with_its_card);
     tcase_add_loop_test(tests, a_run_that_ends_early_has_no_result, 0, COUNT_OF(early_ends));
     tcase_add_test(tests, an_unfinished_report_is_no_pass_whatever_it_says);
