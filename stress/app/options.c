@@ -81,9 +81,13 @@ static enum status apply(const struct option_row *row, const char *given, struct
     }
     if (!given || strncmp(given, "--", 2) == 0 || !given[strspn(given, " \t\r\n")])
         return FAIL(err, STATUS_USAGE, "--%s needs a value: %s", row->name, row->help);
-    if (strlen(given) > MAX_VALUE_BYTES)
+    /* A host list has a limit of its own. */
+    if (strlen(given) > MAX_VALUE_BYTES && field != (char *)&options->expect_nodes)
         return FAIL(err, STATUS_USAGE, "--%s: a value has at most %d bytes", row->name,
                     MAX_VALUE_BYTES);
+    if (field == (char *)&options->expect_nodes && options->expect_nodes)
+        return FAIL(err, STATUS_USAGE,
+                    "--expect-nodes is given twice; join the lists with a comma");
     if (!row->read) {
         memcpy(field, &given, sizeof given);
         return STATUS_OK;

@@ -125,6 +125,22 @@ static enum status judge(const struct options *options, const struct outputs *ou
     return status;
 }
 
+/* A bare --json before a pattern takes the first report for the output's name. */
+static enum status spare_reports(const struct outputs *outputs, struct error *err)
+{
+    for (enum output i = 0; i < OUTPUT_COUNT; i++) {
+        json_t *const old = saver_read_old_report(&outputs->savers[i]);
+
+        if (old) {
+            json_decref(old);
+            return FAIL(err, STATUS_USAGE,
+                        "report: %.200s holds a run's report; name another output",
+                        outputs->savers[i].path);
+        }
+    }
+    return STATUS_OK;
+}
+
 static enum status write_output(const struct saver *saver, enum output output,
                                 const json_t *document, struct error *err)
 {
@@ -178,6 +194,8 @@ enum status report_command(const struct options *options, enum verdict *verdict,
     if (status == STATUS_OK)
         status = judge(options, &outputs, &expected, &document, err);
     *verdict = verdict_named(text_at(document, "verdict"));
+    if (status == STATUS_OK)
+        status = spare_reports(&outputs, err);
     if (status == STATUS_OK)
         status = deliver(options, &outputs, document, *verdict, err);
     for (enum output i = 0; i < OUTPUT_COUNT; i++)

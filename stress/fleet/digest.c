@@ -180,6 +180,7 @@ bool report_is_sound(const json_t *report, struct error *cause)
 struct digest digest_of_run(struct texts *texts, const json_t *report, const char *file)
 {
     const char *const none = texts_keep(texts, "");
+    const json_t *const options = json_object_get(report, "options");
     const double started_at = time_of(text_at(report, "started"));
 
     return (struct digest){
@@ -200,6 +201,7 @@ struct digest digest_of_run(struct texts *texts, const json_t *report, const cha
         .drill = true_at(report, "drill"),
         .merged = text_is(report, "scope", "job") ||
                   json_array_size(json_object_get(report, "nodes")) > 1,
+        .narrowed = *text_at(options, "devices") || *text_at(options, "workloads"),
         .cpu = none,
         .gpus = -1,
         .hardware = none,

@@ -78,11 +78,15 @@ struct digest {
     bool finished;
     bool postdated; /* it claims to have started in the future */
     bool drill;
-    bool drain;   /* it failed, and not only by injected faults */
-    bool suspect; /* an end of a bad link or an undecided pair, and not by injection */
-    bool merged;  /* from a whole job's file */
-    bool hearsay; /* from a job's `blame`, which may be all that is left of the node */
-    json_t *view; /* its file's account of its job; NULL outside one */
+    bool drain;    /* it failed, and not only by injected faults */
+    bool suspect;  /* an end of a bad link or an undecided pair, and not by injection */
+    bool merged;   /* from a whole job's file */
+    bool hearsay;  /* from a job's `blame`, which may be all that is left of the node */
+    bool narrowed; /* by --devices or --workloads */
+    json_t *view;  /* its file's account of its job; NULL outside one */
+
+    uint32_t workloads; /* a bit for each that did work */
+    size_t devices;
 
     const char *cpu;
     double gpus; /* negative if unknown */

@@ -184,9 +184,21 @@ static bool began_after(const struct digest *run, const struct digest *other)
            run->started_at + 1 > other->started_at + other->seconds;
 }
 
-static bool clears(const struct digest *pass, const struct digest *failure)
+static bool was_narrowed_from(const struct digest *run, const struct digest *other)
 {
-    return pass && began_after(pass, failure);
+    return run->narrowed && (run->devices < other->devices || (other->workloads & ~run->workloads));
+}
+
+/* The latest passes of one command. */
+struct passes {
+    const struct digest *whole, *narrowed;
+};
+
+static bool clear(const struct passes *passes, const struct digest *failure)
+{
+    return (passes->whole && began_after(passes->whole, failure)) ||
+           (passes->narrowed && began_after(passes->narrowed, failure) &&
+            !was_narrowed_from(passes->narrowed, failure));
 }
 
 /* A real failure stands until a burn-in, or the command that found it, begins after its end and
@@ -194,17 +206,17 @@ static bool clears(const struct digest *pass, const struct digest *failure)
 static const struct digest *deciding_run(const struct digest *runs, size_t count)
 {
     const struct digest *latest[RUN_KIND_COUNT] = {NULL};
-    const struct digest *passes[RUN_KIND_COUNT] = {NULL};
+    struct passes passes[RUN_KIND_COUNT] = {{NULL, NULL}};
     const struct digest *chosen = NULL;
 
     for (const struct digest *run = runs; run < runs + count; run++) {
         latest[run->kind] = run;
         if (run->verdict == VERDICT_PASS && !run->drill)
-            passes[run->kind] = run;
+            *(run->narrowed ? &passes[run->kind].narrowed : &passes[run->kind].whole) = run;
     }
     for (const struct digest *run = runs; run < runs + count; run++) {
-        if (!(run->drain || run->suspect) || clears(passes[RUN_BURN_IN], run) ||
-            clears(passes[run->kind], run))
+        if (!(run->drain || run->suspect) || clear(&passes[RUN_BURN_IN], run) ||
+            clear(&passes[run->kind], run))
             continue;
         if (!chosen || run->drain > chosen->drain ||
             (run->drain == chosen->drain && run->kind <= chosen->kind))
@@ -216,6 +228,19 @@ static const struct digest *deciding_run(const struct digest *runs, size_t count
     for (enum run_kind kind = 0; kind < RUN_KIND_COUNT && !chosen; kind++)
         chosen = latest[kind];
     return chosen;
+}
+
+static void note_doubts_on_repair(struct row *row)
+{
+    const struct digest *const pass = row->run;
+    const struct digest *const failure = row->earlier;
+
+    if (*pass->serial && *failure->serial && pass->serial != failure->serial)
+        row_note(row, "the machine that failed had another serial number, %s", failure->serial);
+    if (2 * pass->seconds < failure->seconds ||
+        2 * pass->sizes[SIZE_HOST_CAP] < failure->sizes[SIZE_HOST_CAP] ||
+        2 * pass->sizes[SIZE_GPU_CAP] < failure->sizes[SIZE_GPU_CAP])
+        row_note(row, "this run had under half the time or memory of the one that failed");
 }
 
 /* `runs` are one node's, oldest first. */
@@ -247,6 +272,11 @@ static struct row row_of(const struct digest *runs, size_t count)
         row_note(&row, "a later %s (%s, %s) does not replace this run",
                  last->drill ? "drill" : run_kind_name(last->kind), last->started,
                  verdict_name(last->verdict));
+    else if (last->kind == RUN_BURN_IN && was_narrowed_from(last, row.run))
+        row_note(&row, "a later burn-in (%s) passed, but left out devices or workloads of this run",
+                 last->started);
+    if (row.earlier && row.earlier->drain && row.run->verdict == VERDICT_PASS)
+        note_doubts_on_repair(&row);
     return row;
 }
 

@@ -205,6 +205,16 @@ enum status saver_open(struct saver *saver, const struct destination *destinatio
                 saver->path, strerror(errno));
 }
 
+json_t *saver_read_old_report(const struct saver *saver)
+{
+    json_t *const old = saver->kind == SAVE_TO_FILE ? json_load_file(saver->path, 0, NULL) : NULL;
+
+    if (json_object_get(old, "format") && json_object_get(old, "run_id"))
+        return old;
+    json_decref(old);
+    return NULL;
+}
+
 static bool is_due(const struct saver *saver, bool last)
 {
     return saver->kind == SAVE_TO_FILE || (saver->kind == SAVE_TO_STREAM && last);
@@ -267,6 +277,8 @@ enum status saver_append(struct saver *saver, const char *text, bool last, struc
     if (!text)
         return FAIL_NO_HEAP(err);
     if (saver->kind == SAVE_TO_FILE) {
+        if (saver->takes_over)
+            unlink(saver->path);
         saver->stream = open(saver->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
         if (saver->stream < 0)
             return refuse_writing(saver, err);

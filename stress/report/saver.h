@@ -17,8 +17,9 @@ struct saver {
     char path[PATH_MAX];
     int stream;
     bool takes_stdout;
-    bool hurried;  /* set by the owner: wait only briefly for a reader */
-    char *backlog; /* appended, and not yet taken by the reader */
+    bool hurried;    /* set by the owner: wait only briefly for a reader */
+    bool takes_over; /* set by the owner: the file's last writer may be at it still */
+    char *backlog;   /* appended, and not yet taken by the reader */
     size_t backlog_bytes;
 };
 
@@ -37,6 +38,9 @@ enum status destination_expand(const struct destination *destination, char path[
 /* STATUS_USAGE if it cannot be written. */
 enum status saver_open(struct saver *saver, const struct destination *destination,
                        struct error *err);
+
+/* The report of a run that writing would replace, or NULL. The caller releases it. */
+json_t *saver_read_old_report(const struct saver *saver);
 
 /* On failure, the file keeps the last good text. */
 enum status saver_write(const struct saver *saver, const char *text, bool last, struct error *err);

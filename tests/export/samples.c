@@ -17,7 +17,7 @@ struct report *sample_new(const char *node, uint64_t duration_ms)
     ck_assert_ptr_nonnull(report);
     text_copy(report->node, sizeof report->node, node);
     text_copy(report->run_id, sizeof report->run_id, "5eed");
-    text_copy(report->started, sizeof report->started, "2026-01-31T09:00:00Z");
+    text_copy(report->started, sizeof report->started, "2016-01-31T09:00:00Z");
     text_copy(report->replay, sizeof report->replay, "pgstress --seed=7");
     report->options = json_pack("{ss sn}", "seed", "7", "inject");
     report->duration_ms = duration_ms;

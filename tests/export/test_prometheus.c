@@ -32,7 +32,7 @@ START_TEST(a_pass_has_its_figures_by_device)
                           "pgstress_verdict{node=\"n1\",verdict=\"incomplete\"} 0\n"
                           "pgstress_verdict{node=\"n1\",verdict=\"fail\"} 0\n");
     assert_contains(text, "\npgstress_finished{node=\"n1\"} 1\n");
-    assert_contains(text, "\npgstress_start_time_seconds{node=\"n1\"} 1769850000\n");
+    assert_contains(text, "\npgstress_start_time_seconds{node=\"n1\"} 1454230800\n");
     assert_contains(text, "\npgstress_peak_temperature_celsius{node=\"n1\",device=\"cuda:1\",pci="
                           "\"0000:11:00.0\"} 61\n");
     /* Two workers, each with 100 GiB/s for a minute. */

@@ -1,5 +1,6 @@
 add_library(fleet_desk STATIC desk.c)
-target_compile_definitions(fleet_desk PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_compile_definitions(fleet_desk PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples"
+  PROGRAM="$<TARGET_FILE:pgstress>")
 target_link_libraries(fleet_desk PUBLIC export_support)
 
 foreach(name verdicts outliers jobs files)

@@ -4,9 +4,9 @@
 
 #include "tests/export/samples.h"
 
-#define LAST_WEEK "2026-01-24T09:00:00Z"
-#define TODAY "2026-01-31T09:00:00Z"
-#define TOMORROW "2026-02-01T09:00:00Z"
+#define LAST_WEEK "2016-01-24T09:00:00Z"
+#define TODAY "2016-01-31T09:00:00Z"
+#define TOMORROW "2016-02-01T09:00:00Z"
 
 /* The latest command. Its `report` is the fleet's document. */
 extern struct run desk;

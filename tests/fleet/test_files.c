@@ -31,6 +31,8 @@ START_TEST(every_version_is_read_and_reformatting_changes_nothing)
 
     text_append(command, sizeof command, "cp $(find %s/%s -type f) in", SAMPLES, samples[_i].path);
     desk_shell(command);
+    /* So that no clock takes them for reports from the future. */
+    desk_shell("sed -i 's/\"started\": \"20../\"started\": \"2016/' in/*");
     judge(samples[_i].exit_code, "in");
     assert_rows(samples[_i].rows);
     assert_contains(run_text(&desk, "%s", samples[_i].field), samples[_i].text);

@@ -84,7 +84,7 @@ END_TEST
 START_TEST(a_pass_during_the_job_sheds_no_blame)
 {
     save(member("n1", "pass", "[" LOST("n3") "]"), "in/n1.json");
-    save(dated(passed("n3"), "2026-01-31T09:00:30Z"), "in/n3.json");
+    save(dated(passed("n3"), "2016-01-31T09:00:30Z"), "in/n3.json");
     judge(EXITS_FAIL, "in");
     assert_flagged("n3:fail");
     save(member("n1", "pass", "[]"), "in/n1.json");

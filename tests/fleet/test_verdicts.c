@@ -99,7 +99,7 @@ START_TEST(the_latest_run_counts_and_an_earlier_failure_is_mentioned)
     assert_rows("n1:pass");
     assert_contains(desk.out, "earlier, " LAST_WEEK ", it failed: corruption");
     /* An hour after TODAY, though its text sorts before it. */
-    save(dated(failed("n1", false), "2026-01-31T05:00:00-05:00"), "in/0.json");
+    save(dated(failed("n1", false), "2016-01-31T05:00:00-05:00"), "in/0.json");
     judge(EXITS_FAIL, "in");
 }
 END_TEST
@@ -117,6 +117,46 @@ START_TEST(only_a_burn_in_in_earnest_replaces_a_failure)
         judge(EXITS_FAIL, "in --failed");
         ck_assert_str_eq(desk.out, "n1\n");
     }
+}
+END_TEST
+
+START_TEST(a_narrowed_rerun_does_not_clear_a_failure)
+{
+    json_t *const fewer =
+        edited(dated(passed("n1"), TOMORROW), "options", "{\"devices\": \"cuda:0\"}");
+    json_t *const lighter =
+        edited(dated(passed("n1"), TOMORROW), "options", "{\"workloads\": \"memory\"}");
+
+    json_array_remove(json_object_get(fewer, "workers"), 0);
+    json_array_remove(json_object_get(fewer, "workers"), 0);
+    save(failed("n1", false), "in/a.json");
+    save(fewer, "in/b.json");
+    judge(EXITS_FAIL, "in");
+    assert_field_has("rows.0.notes.0", "left out devices or workloads");
+    save(paced(lighter, -1, "puts", 0), "in/b.json");
+    judge(EXITS_FAIL, "in");
+    save(edited(dated(passed("n1"), TOMORROW), "options", "{\"devices\": \"host,cuda\"}"),
+         "in/b.json");
+    judge(EXITS_PASS, "in");
+}
+END_TEST
+
+START_TEST(a_pass_that_is_slighter_or_from_another_machine_is_noted)
+{
+    save(edited(failed("n1", false), "nodes.0.serial", "\"A1\""), "in/a.json");
+    save(edited(edited(dated(passed("n1"), TOMORROW), "nodes.0.serial", "\"B2\""), "seconds", "1"),
+         "in/b.json");
+    judge(EXITS_PASS, "in");
+    assert_field_has("rows.0.notes.0", "another serial number, A1");
+    assert_field_has("rows.0.notes.1", "under half the time or memory");
+}
+END_TEST
+
+START_TEST(a_host_list_may_be_longer_than_other_values)
+{
+    save(passed("n1"), "in/a.json");
+    desk_shell(PROGRAM " report in --expect-nodes=\"$(seq -f n%g 2000)\" --not-passed | "
+                       "grep -Fx 'n[2-2000]'");
 }
 END_TEST
 
@@ -177,13 +217,15 @@ START_TEST(bad_usage_names_its_cause_and_spoils_no_report)
         {"in --failed --json=-", "standard output holds one of"},
         {"in --json=x --html=x", "name the same file"},
         {"in --json=in/n1.json", "both an input and an output"},
+        {"--json in/n1.json in/n2.json", "in/n1.json holds a run's report"},
+        {"in --expect-nodes=n3 --expect-nodes=n1", "given twice"},
         {"in --html=nowhere/page.html", "nowhere"},
         {"in --expect-nodes=n[1-", "--expect-nodes: expected a number at the end"},
         {"in --expect-nodes=n[1-999999999999]", "more than 65536 names"},
         {"in --baseline=nowhere", "--baseline=nowhere: No such file"},
     };
 
-    save_fleet("in", 1, 1, 0);
+    save_fleet("in", 2, 1, 0);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         judge(EXITS_USAGE, "%s", cases[i][0]);
         assert_contains(desk.err, cases[i][1]);
@@ -212,15 +254,15 @@ END_TEST
 START_TEST(a_pass_that_overlaps_a_failure_does_not_clear_it)
 {
     save(edited(failed("n1", false), "seconds", "60.9"), "in/a.json");
-    save(dated(passed("n1"), "2026-01-31T09:00:59Z"), "in/b.json");
+    save(dated(passed("n1"), "2016-01-31T09:00:59Z"), "in/b.json");
     judge(EXITS_FAIL, "in");
     assert_field_has("rows.0.notes.0", "began before this run had ended");
     /* Nor by way of a shorter failure that it does follow. */
-    save(edited(dated(failed("n1", false), "2026-01-31T09:00:01Z"), "seconds", "2"), "in/c.json");
+    save(edited(dated(failed("n1", false), "2016-01-31T09:00:01Z"), "seconds", "2"), "in/c.json");
     judge(EXITS_FAIL, "in");
     assert_field("rows.0.file", "in/a.json");
     /* In the very second in which the failure ended. */
-    save(dated(passed("n1"), "2026-01-31T09:01:00Z"), "in/b.json");
+    save(dated(passed("n1"), "2016-01-31T09:01:00Z"), "in/b.json");
     judge(EXITS_PASS, "in");
 }
 END_TEST
@@ -282,6 +324,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_node_without_a_report_is_named);
     tcase_add_test(tests, the_latest_run_counts_and_an_earlier_failure_is_mentioned);
     tcase_add_test(tests, only_a_burn_in_in_earnest_replaces_a_failure);
+    tcase_add_test(tests, a_narrowed_rerun_does_not_clear_a_failure);
+    tcase_add_test(tests, a_pass_that_is_slighter_or_from_another_machine_is_noted);
+    tcase_add_test(tests, a_host_list_may_be_longer_than_other_values);
     tcase_add_test(tests, a_pass_needs_a_finished_burn_in_that_agrees_with_itself);
     tcase_add_test(tests, hardware_unlike_the_rest_is_noted);
     tcase_add_test(tests, names_and_reasons_stay_text);

@@ -36,7 +36,7 @@ void sample_create(void)
 
     sample = (struct report){
         .run_id = "run7",
-        .started = "2026-01-31T09:00:00Z",
+        .started = "2016-01-31T09:00:00Z",
         .node = "n1",
         .seed = UINT64_MAX,
         .options = json_pack("{ss}", "pin", "dynamic"),

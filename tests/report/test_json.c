@@ -50,7 +50,7 @@ static void expect(const char *text)
 START_TEST(every_fixed_field_is_there_with_its_type)
 {
     expect("{'format': 1, 'version': '" PGSTRESS_VERSION "', 'run_id': 'run7', 'finished': true,"
-           "'started': '2026-01-31T09:00:00Z', 'scope': 'node', 'drill': false, 'options': {},"
+           "'started': '2016-01-31T09:00:00Z', 'scope': 'node', 'drill': false, 'options': {},"
            "'seed': '18446744073709551615', 'seconds': 61.5, 'verdict': 'pass',"
            "'reason': 'no errors in 1m', 'injected': {}, 'findings': [], 'nodes': [{'name': 'n1',"
            "'verdict': 'pass', 'reason': 'no errors in 1m', 'serial': null}]}");
