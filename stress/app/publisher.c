@@ -8,6 +8,7 @@
 #include "stress/app/signals.h"
 #include "stress/export/html.h"
 #include "stress/export/prometheus.h"
+#include "stress/report/fields.h"
 #include "stress/report/json.h"
 #include "stress/report/verdict.h"
 
@@ -18,7 +19,9 @@ void publisher_init(struct publisher *publisher, const struct options *options,
     const char *const patterns[] = {options->json, options->html, options->ocp,
                                     options->prometheus};
 
-    *publisher = (struct publisher){.progress = progress, .dry_run = options->dry_run};
+    *publisher = (struct publisher){.progress = progress,
+                                    .dry_run = options->dry_run,
+                                    .burns_in = options->command == COMMAND_BURN_IN};
     for (enum output_kind kind = 0; kind < OUTPUT_KINDS; kind++)
         publisher->outputs[kind].destination =
             (struct destination){names[kind], patterns[kind], report->node, report->run_id};
@@ -120,12 +123,28 @@ static bool is_for(const struct output *output, bool per_node)
            destination_is_per_node(output->destination.pattern) == per_node;
 }
 
+static bool holds_a_failed_burn_in(const struct saver *saver)
+{
+    json_t *const old = saver_read_old_report(saver);
+    const json_t *const options = json_object_get(old, "options");
+    const bool failed = text_is(old, "verdict", verdict_name(VERDICT_FAIL)) &&
+                        !text_is(options, "command", "info") &&
+                        !text_is(options, "command", "measure") && !true_at(old, "drill");
+
+    json_decref(old);
+    return failed;
+}
+
 static enum status open_output(struct publisher *publisher, struct output *output,
                                struct error *err)
 {
-    const enum status status = saver_open(&output->saver, &output->destination, err);
+    enum status status = saver_open(&output->saver, &output->destination, err);
 
     output->opened = true;
+    if (status == STATUS_OK && !publisher->burns_in && holds_a_failed_burn_in(&output->saver))
+        status = FAIL(err, STATUS_USAGE,
+                      "--%s: %.200s holds a failed burn-in, which only a burn-in replaces",
+                      output->destination.option, output->saver.path);
     if (status != STATUS_OK) {
         saver_close(&output->saver);
         return status;
@@ -169,10 +188,12 @@ static enum status write_output(struct publisher *publisher, enum output_kind ki
                                 const json_t *report, bool last, struct error *err)
 {
     struct output *const output = &publisher->outputs[kind];
-    enum status status = output->opened ? STATUS_OK : open_output(publisher, output, err);
+    const bool takes_over = !output->opened;
+    enum status status = takes_over ? open_output(publisher, output, err) : STATUS_OK;
     const bool first = !output->written;
 
     output->written = true;
+    output->saver.takes_over = takes_over;
     output->saver.hurried = signals_stop_request() != NULL;
     /* A dry run has no result, and leaves a real run's alone. A page is read afterwards. */
     if (status != STATUS_OK || (publisher->dry_run && kind != OUTPUT_JSON) ||

@@ -29,6 +29,7 @@ struct publisher {
     struct ocp ocp;
     struct progress *progress;
     bool dry_run;
+    bool burns_in;
     bool takes_stdout;
     bool announced;
     struct error own_error; /* of a last write; it has been said */

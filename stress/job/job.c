@@ -25,22 +25,32 @@ static enum status check_cards(const struct job_state *job, struct error *err)
     return STATUS_OK;
 }
 
+/* Two machines of one name would share out one cap, and pass as one node. */
 static enum status number_nodes(struct job_state *job, struct error *err)
 {
-    json_t *const numbers = json_object();
-    bool fits = true;
+    json_t *const first_tasks = json_object();
+    enum status status = STATUS_OK;
 
-    for (uint32_t i = 0; i < job->task_count; i++) {
+    for (uint32_t i = 0; i < job->task_count && status == STATUS_OK; i++) {
         const char *const name = job->cards[i].node;
+        const json_t *const known = json_object_get(first_tasks, name);
+        const uint32_t first = known ? (uint32_t)json_integer_value(known) : i;
 
-        if (!json_object_get(numbers, name)) {
-            fits &= json_object_set_new_nocheck(numbers, name, json_integer(job->node_count)) == 0;
+        if (!known) {
+            job->tasks[i].node = job->node_count;
             job->node_names[job->node_count++] = name;
+            if (json_object_set_new_nocheck(first_tasks, name, json_integer(i)) != 0)
+                status = FAIL_NO_HEAP(err);
         }
-        job->tasks[i].node = (uint32_t)json_integer_value(json_object_get(numbers, name));
+        job->tasks[i].node = job->tasks[first].node;
+        if (job->cards[i].machine != job->cards[first].machine)
+            status = FAIL(err, STATUS_USAGE,
+                          "tasks %" PRIu32 " and %" PRIu32 " run on different machines that are "
+                          "both called %s; give each its own host name or --node-name",
+                          first, i, name);
     }
-    json_decref(numbers);
-    return fits ? STATUS_OK : FAIL_NO_HEAP(err);
+    json_decref(first_tasks);
+    return status;
 }
 
 enum status job_open(struct job_state *job, uint32_t task, uint32_t tasks, const void *cards,

@@ -21,6 +21,7 @@ struct court {
     const struct report *report;
     struct job_verdict *out;
     bool cast_out;
+    bool tied;      /* as many tasks have fallen silent as answer */
     bool all_heard; /* of the tasks that are still there */
     bool ran_its_course;
     uint32_t unseen_faults;
@@ -113,6 +114,10 @@ static void note_absence(struct court *court, uint32_t task)
         contact->presence == PRESENCE_DIED ? "its pgstress died"
                                            : "it fell silent (frozen, down or cut off)",
         show_duration(round_down(contact->heard_ms, 100)).text);
+    if (court->tied && contact->presence == PRESENCE_SILENT)
+        SAY(&loss.reason,
+            ", as did half of the job, so the half that says this may be the one that "
+            "is cut off: `pgstress report` on both halves' reports tells");
     hold_against(&node->judgment, &loss);
     if (!node->lost)
         list_blame(court, "lost", index, index, &loss);
@@ -248,7 +253,7 @@ static enum status weigh_grievances(struct court *court, bool injected, struct e
 }
 
 /* What stands between a task and a pass, once the others have been heard. */
-static void note_doubts(struct court *court, uint32_t task, bool tied)
+static void note_doubts(struct court *court, uint32_t task)
 {
     const struct testimony *const testimony = testimony_of(court->job, task);
     const uint32_t index = court->job->tasks[task].node;
@@ -264,7 +269,7 @@ static void note_doubts(struct court *court, uint32_t task, bool tied)
             vague.part.text);
         hold_against(&node->judgment, &vague);
     }
-    if (tied)
+    if (court->tied)
         hold_incomplete(
             &node->judgment,
             "half of the job fell silent, and the evidence cannot tell which half is cut off");
@@ -344,15 +349,15 @@ static void note_exile(struct court *court)
 enum status job_judge(const struct job_state *job, const struct report *report, bool cast_out,
                       struct job_verdict *out, struct error *err)
 {
+    uint32_t answering = 0;
     struct court court = {job,
                           report,
                           out,
                           cast_out,
+                          .tied = count_majority(job, &answering) == 0,
                           .all_heard = true,
                           .ran_its_course = true,
                           .unseen_faults = UINT32_MAX};
-    uint32_t answering = 0;
-    const bool tied = count_majority(job, &answering) == 0;
 
     *out = (struct job_verdict){.nodes = calloc(job->node_count, sizeof *out->nodes),
                                 .blame = json_array()};
@@ -381,7 +386,7 @@ enum status job_judge(const struct job_state *job, const struct report *report, 
                          {""},
                          false});
     for (uint32_t task = 0; task < job->task_count; task++)
-        note_doubts(&court, task, tied);
+        note_doubts(&court, task);
     sum_up(&court);
     return status;
 }

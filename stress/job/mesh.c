@@ -48,15 +48,15 @@ enum status mesh_open(struct mesh *mesh, uint32_t task, uint32_t tasks, const st
     return mesh->contacts && mesh->beats ? status : FAIL_NO_HEAP(err);
 }
 
-static struct record *make_record(struct record head, const void *body)
+static struct record *make_record(const struct record *head, const void *body)
 {
     /* The zero after it lets a body be read as text. */
-    struct record *const record = calloc(1, sizeof head + head.bytes + 1);
+    struct record *const record = calloc(1, sizeof *head + head->bytes + 1);
 
     if (record)
-        *record = head;
-    if (record && head.bytes > 0)
-        memcpy(record->body, body, head.bytes);
+        *record = *head;
+    if (record && head->bytes > 0)
+        memcpy(record->body, body, head->bytes);
     return record;
 }
 
@@ -75,7 +75,7 @@ static void note_presence(struct mesh *mesh, const struct record *record)
     }
 }
 
-static void keep(struct mesh *mesh, struct record head, const void *body)
+static void keep(struct mesh *mesh, const struct record *head, const void *body)
 {
     if (mesh->log_count == mesh->log_room) {
         struct record **const log =
@@ -84,7 +84,7 @@ static void keep(struct mesh *mesh, struct record head, const void *body)
         mesh->log_room = log ? 2 * mesh->log_room + 64 : mesh->log_room;
         mesh->log = log ? log : mesh->log;
     }
-    mesh->log_bytes += sizeof head + head.bytes;
+    mesh->log_bytes += sizeof *head + head->bytes;
 
     const bool fits = mesh->log_count < mesh->log_room && mesh->log_bytes <= MAX_LOG_BYTES;
     struct record *const record = fits ? make_record(head, body) : NULL;
@@ -92,7 +92,7 @@ static void keep(struct mesh *mesh, struct record head, const void *body)
     if (!record)
         return;
     mesh->log[mesh->log_count++] = record;
-    mesh->contacts[head.origin].records++;
+    mesh->contacts[head->origin].records++;
     note_presence(mesh, record);
 }
 
@@ -118,19 +118,19 @@ static void feed_all(struct mesh *mesh)
 void mesh_post(struct mesh *mesh, uint32_t kind, const void *body, size_t bytes)
 {
     keep(mesh,
-         (struct record){mesh->task, mesh->contacts[mesh->task].records, kind, (uint32_t)bytes},
+         &(struct record){mesh->task, mesh->contacts[mesh->task].records, kind, (uint32_t)bytes},
          body);
     feed_all(mesh);
 }
 
 /* `head.bytes` is the body's size here. */
-static void route(struct mesh *mesh, struct record head, const void *body, uint32_t hops)
+static void route(struct mesh *mesh, const struct record *head, const void *body, uint32_t hops)
 {
-    struct contact *const origin = &mesh->contacts[head.origin];
-    struct wire *const wire = &mesh->wiring.wires[mesh->contacts[head.number].via];
+    struct contact *const origin = &mesh->contacts[head->origin];
+    struct wire *const wire = &mesh->wiring.wires[mesh->contacts[head->number].via];
     struct record *const parcel = make_record(head, body);
 
-    if (parcel && head.number == mesh->task) {
+    if (parcel && head->number == mesh->task) {
         free(origin->parcel);
         origin->parcel = parcel;
         mesh->parcel_count++;
@@ -138,7 +138,7 @@ static void route(struct mesh *mesh, struct record head, const void *body, uint3
     }
     if (parcel && wire->up && hops < MAX_HOPS && wire->channel.unsent_bytes < MAX_UNSENT_BYTES) {
         parcel->bytes = hops + 1;
-        channel_send(&wire->channel, FRAME_PARCEL, parcel, sizeof head + head.bytes);
+        channel_send(&wire->channel, FRAME_PARCEL, parcel, sizeof *head + head->bytes);
     }
     free(parcel);
 }
@@ -146,7 +146,7 @@ static void route(struct mesh *mesh, struct record head, const void *body, uint3
 void mesh_send_parcel(struct mesh *mesh, uint32_t to, uint32_t kind, const void *body, size_t bytes)
 {
     if (sizeof(struct record) + bytes <= MAX_MESSAGE_BYTES)
-        route(mesh, (struct record){mesh->task, to, kind, (uint32_t)bytes}, body, 0);
+        route(mesh, &(struct record){mesh->task, to, kind, (uint32_t)bytes}, body, 0);
 }
 
 static void hear_of(struct mesh *mesh, uint32_t task, uint32_t via)
@@ -180,7 +180,7 @@ static bool take_frame(struct mesh *mesh, uint32_t via, const struct frame *fram
     if (head.origin >= mesh->tasks)
         return false;
     if (frame->type == FRAME_PARCEL && head.number < mesh->tasks) {
-        route(mesh, (struct record){head.origin, head.number, head.kind, bytes}, body, head.bytes);
+        route(mesh, &(struct record){head.origin, head.number, head.kind, bytes}, body, head.bytes);
         return true;
     }
     if (frame->type != FRAME_RECORD || head.bytes != bytes ||
@@ -188,7 +188,7 @@ static bool take_frame(struct mesh *mesh, uint32_t via, const struct frame *fram
         return false;
     if (head.number == mesh->contacts[head.origin].records && head.origin != mesh->task) {
         hear_of(mesh, head.origin, via);
-        keep(mesh, head, body);
+        keep(mesh, &head, body);
     }
     return true;
 }

@@ -43,14 +43,14 @@ START_TEST(a_bad_receiver_is_named_and_drained)
 }
 END_TEST
 
-/* The supervisors still talk through eth0. */
+/* Supervisors that talked through eth1 move to eth0, which a timeout of 2 s leaves no time for. */
 START_TEST(a_dead_nic_is_named)
 {
     struct cluster cluster = {.launcher = HYDRA, .nodes = 4, .nics = 2};
 
     if (!cluster_open(&cluster))
         return;
-    job_start(&cluster, SMALL_JOB "--duration=2 --hang-timeout=2 --json=%%h.json");
+    job_start(&cluster, SMALL_JOB "--duration=2 --hang-timeout=5 --json=%%h.json");
     job_await_running(&cluster);
     cluster_shell(&cluster, "ip link set n2-1 nomaster");
     job_finish(&cluster, EXITS_FAIL);

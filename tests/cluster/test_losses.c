@@ -67,6 +67,26 @@ START_TEST(the_merged_report_outlives_the_first_node)
 }
 END_TEST
 
+START_TEST(an_even_split_drains_neither_half_and_leaves_the_shared_stream_whole)
+{
+    struct cluster cluster = {.launcher = HYDRA, .nodes = 2, .keeps_survivors = true};
+
+    if (!cluster_open(&cluster))
+        return;
+    job_start(&cluster, SMALL_JOB "--duration=2 --hang-timeout=2 --json=%%h.json --ocp=job.jsonl");
+    job_await_running(&cluster);
+    cluster_shell(&cluster, CUT_OFF("n2"));
+    job_await_node(&cluster, 1, EXITS_FAIL);
+    job_await_node(&cluster, 2, EXITS_FAIL);
+    assert_each(&cluster, "n?.json",
+                ".verdict == \"incomplete\" and (.job.reason | test(\"half of the job\"))");
+    cluster_shell(&cluster, "jq -es 'map(.sequenceNumber) == [range(length)]' job.jsonl");
+    ck_assert_str_eq(cluster_shell(&cluster, "pgstress report . --failed 2>/dev/null; [ $? = 4 ]"),
+                     "");
+    cluster_close(&cluster);
+}
+END_TEST
+
 /* As a launcher ends a job: some tasks are killed before they can answer its SIGTERM. */
 START_TEST(a_node_that_is_killed_as_the_job_is_stopped_does_not_fail)
 {
@@ -115,6 +135,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, survivors_pass_and_name_the_lost_node, 0, COUNT_OF(losses));
     tcase_add_test(tests, the_merged_report_outlives_the_first_node);
+    tcase_add_test(tests, an_even_split_drains_neither_half_and_leaves_the_shared_stream_whole);
     tcase_add_test(tests, a_node_that_is_killed_as_the_job_is_stopped_does_not_fail);
     tcase_add_test(tests, a_task_that_never_joins_makes_the_job_incomplete);
 }

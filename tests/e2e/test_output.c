@@ -167,6 +167,21 @@ START_TEST(a_log_gets_plain_lines_unless_quiet)
 }
 END_TEST
 
+START_TEST(only_a_burn_in_replaces_a_failed_one)
+{
+    struct run run = {0};
+    struct run later = {.no_report = true};
+
+    run_through(&run, EXITS_FAIL, BRIEF "--expect=memory=1000T");
+    run_through(&later, EXITS_USAGE, "%s --json=%s", _i ? "measure" : "info", run.report_path);
+    assert_contains(later.err, "holds a failed burn-in");
+    ck_assert(run_reload(&run));
+    ck_assert_str_eq(run_text(&run, "verdict"), "fail");
+    run_release(&later);
+    run_release(&run);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     add_table_test(tests, bad_usage_is_named_and_nothing_runs, COUNT_OF(misuses));
@@ -177,4 +192,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, closed_standard_streams_do_no_harm);
     tcase_add_test(tests, a_terminal_gets_a_live_bar);
     add_table_test(tests, a_log_gets_plain_lines_unless_quiet, 2);
+    add_table_test(tests, only_a_burn_in_replaces_a_failed_one, 2);
 }

@@ -306,6 +306,19 @@ START_TEST(a_mix_of_versions_is_refused_by_name)
 }
 END_TEST
 
+START_TEST(two_machines_of_one_name_are_refused)
+{
+    struct card namesakes[] = {cards[0], cards[0]};
+    struct job_state job;
+    struct error err;
+
+    namesakes[1].machine++;
+    ck_assert_int_eq(job_open(&job, 0, 2, namesakes, sizeof *namesakes, NULL, &err), STATUS_USAGE);
+    ASSERT_HAS(err.text, "tasks 0 and 1 run on different machines");
+    job_close(&job);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start_tasks, end_tasks);
@@ -319,4 +332,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_malformed_frame_costs_only_its_connection);
     tcase_add_loop_test(tests, garbled_records_and_parcels_are_read_safely, 0, 24);
     tcase_add_test(tests, a_mix_of_versions_is_refused_by_name);
+    tcase_add_test(tests, two_machines_of_one_name_are_refused);
 }
