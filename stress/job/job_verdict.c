@@ -110,14 +110,15 @@ static void note_absence(struct court *court, uint32_t task)
         return;
     }
     SAY(&loss.part, "%s", court->job->node_names[index]);
-    SAY(&loss.reason, "lost-node %s: %s after %s", loss.part.text,
-        contact->presence == PRESENCE_DIED ? "its pgstress died"
-                                           : "it fell silent (frozen, down or cut off)",
+    node->how_lost = contact->presence == PRESENCE_DIED
+                         ? "its pgstress died"
+                         : "it fell silent (frozen, down or cut off)";
+    SAY(&loss.reason, "lost-node %s: %s after %s", loss.part.text, node->how_lost,
         show_duration(round_down(contact->heard_ms, 100)).text);
     if (court->tied && contact->presence == PRESENCE_SILENT)
         SAY(&loss.reason,
-            ", as did half of the job, so the half that says this may be the one that "
-            "is cut off: `pgstress report` on both halves' reports tells");
+            "; half of the job is silent, so this half may be the one that is cut off: run "
+            "pgstress report on all nodes' reports");
     hold_against(&node->judgment, &loss);
     if (!node->lost)
         list_blame(court, "lost", index, index, &loss);

@@ -11,6 +11,7 @@ struct node_verdict {
     struct scope scope;
     bool heard; /* all its tasks have testified */
     bool lost;
+    const char *how_lost;
     bool culprit; /* it accounts for what its partners found */
     bool suspect; /* it has a grievance, or is the subject of one */
     uint32_t partners;

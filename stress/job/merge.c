@@ -253,7 +253,7 @@ static void add_absentee(const struct merger *merger, uint32_t node)
          task < merger->job->task_count && verdict->lost && !absent->finding_count; task++) {
         absent->elapsed_ms = merger->job->mesh.contacts[task].heard_ms;
         if (merger->job->tasks[task].node == node && !job_has(merger->job, task))
-            report_add_own_finding(absent, FINDING_LOST_NODE, NULL, verdict->judgment.reason.text);
+            report_add_own_finding(absent, FINDING_LOST_NODE, NULL, verdict->how_lost);
     }
 
     json_t *const report = report_to_json(absent);
