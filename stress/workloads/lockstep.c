@@ -55,7 +55,7 @@ static enum status progress(struct lockstep *lockstep, struct error *err)
     lockstep->idle_turns = links && links->activity != before ? 0 : lockstep->idle_turns + 1;
     if (lockstep->pace == PACE_EAGER &&
         lockstep->idle_turns % TURNS_PER_YIELD == TURNS_PER_YIELD - 1)
-        sched_yield();
+        idle_give_way(&lockstep->idle);
     return status;
 }
 

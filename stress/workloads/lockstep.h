@@ -6,6 +6,7 @@
 #ifndef PGSTRESS_WORKLOADS_LOCKSTEP_H
 #define PGSTRESS_WORKLOADS_LOCKSTEP_H
 
+#include "stress/workloads/idle.h"
 #include "stress/workloads/links.h"
 
 /* How a rank waits. */
@@ -49,6 +50,7 @@ struct lockstep {
 
     enum pace pace;
     uint32_t idle_turns;
+    struct idle idle;
     struct lockstep_hooks hooks;
     struct lease lease;
     bool answered;

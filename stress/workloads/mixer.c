@@ -1,6 +1,5 @@
 #include "stress/workloads/mixer.h"
 
-#include <sched.h>
 #include <time.h>
 
 #include "stress/base/clock.h"
@@ -133,7 +132,7 @@ enum status mixer_run_slice(struct mixer *mixer, struct error *err)
         idle_turns = activity(rig) == before ? idle_turns + 1 : 0;
 
         if (idle_turns >= IDLE_TURNS_BEFORE_YIELD) {
-            sched_yield();
+            idle_give_way(&mixer->idle);
             idle_turns = 0;
         }
     } while (status == STATUS_OK && clock_ns() < slice.end_ns);

@@ -2,6 +2,7 @@
 #ifndef PGSTRESS_WORKLOADS_MIXER_H
 #define PGSTRESS_WORKLOADS_MIXER_H
 
+#include "stress/workloads/idle.h"
 #include "stress/workloads/workload.h"
 
 struct mixer {
@@ -13,6 +14,7 @@ struct mixer {
         void *state;
     } running[WORKLOAD_COUNT];
     uint64_t turn_slice[WORKLOAD_COUNT]; /* the rig's `slices` when each last had its turn */
+    struct idle idle;
 };
 
 /* Call mixer_finish even if this fails. */
