@@ -59,7 +59,7 @@ static bool await_memory(struct trial *trial)
                 resident_bytes += trial->tested.resident_bytes;
             }
         }
-        if (resident_bytes >= trial->bytes / 10 * 9)
+        if (trial->holders.count > 0 && resident_bytes >= trial->bytes / 10 * 9)
             return true;
         usleep(LOOK_EVERY_MS * 1000);
     }

@@ -109,7 +109,7 @@ void ofi_release(struct fabric *fabric, struct region *released);
 
 enum status ofi_prepare_messages(struct ofi *ofi, struct error *err);
 enum status ofi_check_atomics(struct ofi *ofi, struct error *err);
-enum status ofi_send(struct fabric *fabric, uint32_t peer, const void *message, struct error *err);
+enum status ofi_send(struct fabric *fabric, uint32_t rank, const void *message, struct error *err);
 enum status ofi_post(struct fabric *fabric, struct op *op, struct error *err);
 enum status ofi_progress(struct fabric *fabric, struct events *events, struct error *err);
 

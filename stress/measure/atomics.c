@@ -11,7 +11,7 @@
 #include "stress/verify/sequence.h"
 
 #define DEFAULT_COUNT 25000
-#define MOST_SAMPLES (256 * 1024)
+#define MOST_SAMPLES (UINT64_C(256) * 1024)
 
 /* A windowed run is timed as a whole, and is long enough that filling the window does not show. */
 #define WINDOWS_PER_RUN 32

@@ -38,5 +38,5 @@ cat >"$scratch/packed/bench/gpu_copy" <<'END'
 #!/bin/sh
 echo '{"device": "cuda:0", "rate": 1e15}'
 END
-expect 3 "^gpu .* >= 85% +MISSED" "$here/../../bench/run" --built="$scratch/packed" --rounds=1 \
-    --seconds=0.1 gpu
+expect 3 "^[|] gpu .* >= 85% [|] MISSED" "$here/../../bench/run" --built="$scratch/packed" \
+    --rounds=1 --seconds=0.1 gpu

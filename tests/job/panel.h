@@ -36,6 +36,6 @@ void panel_lose(uint32_t node, enum presence presence);
 const struct job_verdict *panel_judge(void);
 
 /* The blame, as in "sender n2, link n0 n3". */
-const char *panel_blame(const struct job_verdict *verdict);
+const char *panel_blame(const struct job_verdict *judged);
 
 #endif

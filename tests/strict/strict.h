@@ -44,7 +44,7 @@ extern struct setting setting;
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
 
-void regions_take_over(struct fid_domain *domain);
+void regions_take_over(struct fid_domain *opened);
 
 /* Checks a local buffer and its descriptor. Returns its region, or NULL if it needs none. */
 const void *regions_check_local(const void *buffer, size_t bytes, void **descriptor,
