@@ -6,13 +6,13 @@
 #include <string.h>
 
 #include "stress/base/clock.h"
+#include "stress/base/median.h"
 #include "stress/base/units.h"
 #include "stress/report/fields.h"
 #include "stress/report/summary.h"
 #include "stress/report/verdict.h"
 
 #define SHOWN_NODES 20
-#define SHOWN_FINDINGS 5
 
 static struct shown time_at(const json_t *object, const char *key)
 {
@@ -38,11 +38,6 @@ static void print_workloads(FILE *out, json_t *workloads)
     }
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Returns the link with the lowest `sign` times that figure, or NULL if none has it. */
 static const json_t *survey_links(const json_t *links, const char *key, double sign, double *median)
 {
@@ -60,10 +55,8 @@ static const json_t *survey_links(const json_t *links, const char *key, double s
             (worst ? sign * json_number_value(GET(worst, key)) : HUGE_VAL))
             worst = link;
     }
-    if (worst) {
-        qsort(figures, count, sizeof *figures, compare_numbers);
-        *median = figures[count / 2];
-    }
+    if (worst)
+        *median = median_of(figures, count);
     free(figures);
     return worst;
 }
@@ -99,11 +92,15 @@ static void print_faults(FILE *out, json_t *faults)
 
     json_object_foreach(faults, name, fault)
     {
-        const char *const outcome =
-            json_is_integer(GET(fault, "detected")) ? "detected" : "recovered";
+        const struct fault_report totals = {
+            .name = name,
+            .recoverable = !json_is_integer(GET(fault, "detected")),
+            .fired = count_at(fault, "fired"),
+            .recovered = count_at(fault, "recovered"),
+            .detected = count_at(fault, "detected"),
+        };
 
-        print_line(out, "  injected  %s: %" PRIu64 " fired, %" PRIu64 " %s", name,
-                   count_at(fault, "fired"), count_at(fault, outcome), outcome);
+        print_fault(out, &totals);
     }
 }
 

@@ -12,7 +12,6 @@
 #include "stress/report/scope.h"
 #include "stress/report/verdict.h"
 
-#define SHOWN_FINDINGS 5
 #define SHOWN_WORKERS 16
 #define SHOWN_WARNINGS 8
 #define LINE_BYTES 8192
@@ -207,15 +206,11 @@ static void print_workloads(FILE *out, const struct report *report)
                    pool.peak_pinned_bytes ? "pinned" : "not pinned");
 }
 
-static void print_faults(FILE *out, const struct report *report)
+void print_fault(FILE *out, const struct fault_report *fault)
 {
-    for (uint32_t i = 0; i < report->fault_count; i++) {
-        const struct fault_report *const fault = &report->faults[i];
-
-        print_line(out, "  injected  %s: %" PRIu64 " fired, %" PRIu64 " %s", fault->name,
-                   fault->fired, fault->recoverable ? fault->recovered : fault->detected,
-                   fault->recoverable ? "recovered" : "detected");
-    }
+    print_line(out, "  injected  %s: %" PRIu64 " fired, %" PRIu64 " %s", fault->name, fault->fired,
+               fault->recoverable ? fault->recovered : fault->detected,
+               fault->recoverable ? "recovered" : "detected");
 }
 
 static void list_unknown(const bool unknown[READING_COUNT], char list[LINE_BYTES])
@@ -317,8 +312,8 @@ void print_summary(FILE *out, const struct report *report, bool below_plan)
     print_workers(out, report);
     if (report->ran_ms > 0)
         print_workloads(out, report);
-    if (report->worker_count > 0)
-        print_faults(out, report);
+    for (uint32_t i = 0; report->worker_count > 0 && i < report->fault_count; i++)
+        print_fault(out, &report->faults[i]);
     print_health(out, report);
     print_notes(out, "note", &report->remarks, below_plan ? report->planned_remarks : 0);
     print_notes(out, "missing", &report->gaps, 0);

@@ -6,10 +6,14 @@
 
 #include "stress/report/report.h"
 
+#define SHOWN_FINDINGS 5
+
 void print_plan(FILE *out, const struct report *report);
 
 /* Its last line is the verdict. Where the plan stands above it, the plan's notes are left out. */
 void print_summary(FILE *out, const struct report *report, bool below_plan);
+
+void print_fault(FILE *out, const struct fault_report *fault);
 
 void print_verdict(FILE *out, const char *verdict, const char *reason, const char *tested);
 

@@ -100,10 +100,25 @@ START_TEST(the_summary_ends_with_the_verdict_and_the_failed_nodes)
 }
 END_TEST
 
+START_TEST(the_median_of_an_even_number_of_links_lies_between_the_middle_two)
+{
+    json_t *const report = json_pack("{s:[{s:f}, {s:f}, {}, {s:f}, {s:f}]}", "links", "latency_us",
+                                     9.0, "latency_us", 2.0, "latency_us", 4.0, "latency_us", 1.0);
+    char text[8192] = "";
+    FILE *const out = fmemopen(text, sizeof text, "w");
+
+    print_job_summary(out, report);
+    fclose(out);
+    ASSERT_HAS(text, "median 3.0 µs; highest 9.0 µs");
+    json_decref(report);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, hold_job, end_job);
     tcase_add_test(tests, the_jobs_report_has_every_node_and_adds_up_their_work);
     tcase_add_test(tests, a_healthy_partners_report_passes_and_says_that_the_job_did_not);
     tcase_add_test(tests, the_summary_ends_with_the_verdict_and_the_failed_nodes);
+    tcase_add_test(tests, the_median_of_an_even_number_of_links_lies_between_the_middle_two);
 }
