@@ -1,5 +1,9 @@
 #include "stress/verify/sweeper.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 static size_t run_portable(const struct stretch *stretch, uint64_t seen[GROUP_WORDS])
 {
     volatile uint64_t *const words = stretch->words;
@@ -72,3 +76,32 @@ const struct sweeper *sweeper_fastest(void)
     sweepers_available(available);
     return available[0];
 }
+
+#if defined(__x86_64__)
+#define FAMILY_OF_ZEN_5 0x1a
+
+/* A virtual machine takes microseconds to answer, so it is asked once. */
+static uint32_t cpu_family(void)
+{
+    static _Atomic uint32_t family;
+    uint32_t eax, ebx, ecx, edx;
+
+    if (family == 0 && __get_cpuid(1, &eax, &ebx, &ecx, &edx))
+        family = (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
+    return family;
+}
+
+/* Prefetching gains a third on Skylake, a fifth on an EPYC without AVX-512, and up to a fifth on
+ * Zen 5. On Zen 4 it costs a tenth. */
+size_t groups_to_prefetch(void)
+{
+    if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx512f"))
+        return 24;
+    return cpu_family() >= FAMILY_OF_ZEN_5 ? 48 : 0;
+}
+#else
+size_t groups_to_prefetch(void)
+{
+    return 0;
+}
+#endif

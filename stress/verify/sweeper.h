@@ -38,6 +38,9 @@ size_t sweepers_available(const struct sweeper *out[MAX_SWEEPERS]);
 
 const struct sweeper *sweeper_fastest(void);
 
+/* How many groups ahead of itself a vector sweep prefetches on this CPU; 0 for no prefetching. */
+size_t groups_to_prefetch(void);
+
 extern const struct sweeper sweeper_portable;
 extern const struct sweeper sweeper_avx2;
 extern const struct sweeper sweeper_avx512;

@@ -12,7 +12,6 @@
 #define LANES (sizeof(lanes) / WORD_BYTES)
 #define GROUP_VECTORS (GROUP_WORDS / LANES)
 #define SPECIALIZED static inline __attribute__((always_inline))
-#define AHEAD_GROUPS 24
 #define BYPASSING_GROUPS 8192 /* 1 MiB */
 
 typedef uint32_t half_lanes __attribute__((vector_size(sizeof(lanes))));
@@ -29,8 +28,9 @@ enum shape {
 };
 
 struct generator {
-    lanes counter;
-    lanes step;
+    lanes counter;                /* of the group's first vector */
+    lanes offsets[GROUP_VECTORS]; /* from it, so that no vector's addition waits for another's */
+    lanes step;                   /* to the next group */
     lanes bits;
     lanes group_bits[GROUP_VECTORS]; /* in place of `bits`, if steady */
     lanes inverted; /* bit n says whether the nth word from the lane's own is inverted */
@@ -74,9 +74,10 @@ SPECIALIZED struct generator generator_at(const struct pattern *pattern, uint64_
     const lanes bits = made.bits + pattern->bits;
 
     made.counter = pattern->base + index * pattern->stride;
-    made.step += hop * pattern->stride;
+    made.step += GROUP_VECTORS * hop * pattern->stride;
     made.bits = bits << (turn & 63) | bits >> (-turn & 63);
     for (size_t i = 0; i < GROUP_VECTORS; i++) {
+        made.offsets[i] += i * hop * pattern->stride;
         made.group_bits[i] = made.bits;
         for (size_t lane = 0; pattern->period && lane < LANES; lane++)
             made.group_bits[i][lane] ^= pattern_inversion(pattern, first + i * hop + lane);
@@ -98,9 +99,10 @@ SPECIALIZED struct generator generator_at(const struct pattern *pattern, uint64_
 /* For vector `nth` of its group, in the order of the sweep. */
 SPECIALIZED lanes generate(struct generator *from, enum shape shape, size_t nth)
 {
-    lanes value = from->counter;
+    lanes value = nth == 0 ? from->counter : from->counter + from->offsets[nth];
 
-    from->counter += from->step;
+    if (nth == GROUP_VECTORS - 1)
+        from->counter += from->step;
     if (shape == SHAPE_SCRAMBLED) {
         value = (lanes)((half_lanes)(value ^ value >> SCRAMBLE_SHIFT_1) * SCRAMBLE_FACTOR_1);
         value = (lanes)((half_lanes)(value ^ value >> SCRAMBLE_SHIFT_2) * SCRAMBLE_FACTOR_2);
@@ -118,23 +120,22 @@ SPECIALIZED lanes generate(struct generator *from, enum shape shape, size_t nth)
     return value;
 }
 
-/* How many of a stretch's groups prefetch a later one. Intel's own prefetcher stops at each 4 KiB
- * boundary, and help gains a third on Skylake. It gains a fifth on an EPYC without AVX-512, and on
- * Zen 4 it costs a tenth. */
-SPECIALIZED size_t prefetching_groups(size_t groups)
-{
-#if defined(__x86_64__)
-    const bool helps = __builtin_cpu_is("intel") || sizeof(lanes) < CACHE_LINE_BYTES;
-#else
-    const bool helps = false;
-#endif
+struct prefetch {
+    size_t groups;   /* the first so many of a stretch each prefetch a later one */
+    ptrdiff_t bytes; /* from the one to the other */
+};
 
-    return helps && groups > AHEAD_GROUPS ? groups - AHEAD_GROUPS : 0;
+SPECIALIZED struct prefetch plan_prefetch(size_t groups, ptrdiff_t way)
+{
+    const size_t ahead = groups_to_prefetch();
+
+    return (struct prefetch){ahead > 0 && groups > ahead ? groups - ahead : 0,
+                             way * (ptrdiff_t)(ahead * GROUP_WORDS * WORD_BYTES)};
 }
 
-SPECIALIZED void prefetch_ahead(const volatile loose_lanes *at, ptrdiff_t way)
+SPECIALIZED void prefetch_ahead(const volatile loose_lanes *at, ptrdiff_t bytes, ptrdiff_t way)
 {
-    const char *const ahead = (const char *)(at + way * (ptrdiff_t)(AHEAD_GROUPS * GROUP_VECTORS));
+    const char *const ahead = (const char *)at + bytes;
 
     __builtin_prefetch(ahead);
     __builtin_prefetch(ahead + way * CACHE_LINE_BYTES);
@@ -169,9 +170,9 @@ SPECIALIZED size_t run_shapes(const struct stretch *stretch, uint64_t seen[GROUP
                               enum shape old_shape, enum shape new_shape)
 {
     const size_t groups = stretch->groups;
-    const size_t prefetching = prefetching_groups(groups);
     const bool bypassing = bypasses_cache(stretch);
     const ptrdiff_t way = stretch->descending ? -1 : 1;
+    const struct prefetch prefetch = plan_prefetch(groups, way);
     const size_t first = stretch->descending ? groups * GROUP_WORDS - LANES : 0;
     struct generator expect = generator_at(stretch->expect, first, (uint64_t)way * LANES);
     struct generator write = generator_at(stretch->write, first, (uint64_t)way * LANES);
@@ -181,8 +182,8 @@ SPECIALIZED size_t run_shapes(const struct stretch *stretch, uint64_t seen[GROUP
         lanes read[GROUP_VECTORS];
         lanes difference = {0};
 
-        if (done < prefetching)
-            prefetch_ahead(at, way);
+        if (done < prefetch.groups)
+            prefetch_ahead(at, prefetch.bytes, way);
         if (old_shape != SHAPE_NONE) {
 #pragma GCC unroll 8
             for (size_t i = 0; i < GROUP_VECTORS; i++) {
@@ -260,7 +261,7 @@ SPECIALIZED size_t swap_shapes(const struct stretch *stretch, uint64_t *other,
                                enum shape there_shape)
 {
     const size_t groups = stretch->groups;
-    const size_t prefetching = prefetching_groups(groups);
+    const struct prefetch prefetch = plan_prefetch(groups, 1);
     struct generator due_here = generator_at(stretch->expect, 0, LANES);
     struct generator due_there = generator_at(stretch->write, 0, LANES);
     volatile loose_lanes *here = (loose_lanes *)stretch->words;
@@ -270,9 +271,9 @@ SPECIALIZED size_t swap_shapes(const struct stretch *stretch, uint64_t *other,
         lanes read[2][GROUP_VECTORS];
         lanes difference = {0};
 
-        if (done < prefetching) {
-            prefetch_ahead(here, 1);
-            prefetch_ahead(there, 1);
+        if (done < prefetch.groups) {
+            prefetch_ahead(here, prefetch.bytes, 1);
+            prefetch_ahead(there, prefetch.bytes, 1);
         }
 #pragma GCC unroll 8
         for (size_t i = 0; i < GROUP_VECTORS; i++) {
