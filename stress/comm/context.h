@@ -51,6 +51,7 @@ struct context {
     uint32_t gpu_peer_count;
     struct peer_gpu gpu_peers[MAX_GPU_PEERS]; /* in the order of the counters' `pairs` */
     uint64_t slices;        /* begun; all ranks begin theirs at the same moments */
+    uint64_t slice_ms;      /* when the latest began, by a clock that the ranks share */
     bool has_sweep_threads; /* on other CPUs than the thread that drives the fabric */
     uint64_t cycle;         /* of phases; the phase itself is in `counters` */
     uint32_t paused;        /* the workloads that begin nothing in this phase */

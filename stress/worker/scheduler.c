@@ -100,6 +100,7 @@ static struct slice choose_slice(struct scheduler *scheduler)
     slice.end_ns =
         start_ns + (slice_ms(scheduler, slice.turn) - into_ms) * NS_PER_MS - shared_ns % NS_PER_MS;
     scheduler->context->slices++;
+    scheduler->context->slice_ms = now_ms;
     for (uint32_t i = 0; i < scheduler->turns; i++) {
         if (scheduler->context->slices - scheduler->turn_slice[i] > MAX_SLICES_WITHOUT_TURN)
             slice.turn = i;

@@ -167,6 +167,7 @@ static void take_turn(struct cluster *cluster, struct node *node)
 
     const uint64_t turn = rng_below(&cluster->rng, node->scheduler.count);
     node->context.slices += node->context.peers->turns % TURNS_PER_SLICE == 0;
+    node->context.slice_ms = cluster->heartbeat.watchdog_ms;
     MUST(cluster, peers_progress(node->context.peers, &cluster->err));
     MUST(cluster, node->scheduler.running[turn].row->step(node->scheduler.running[turn].state,
                                                           &cluster->err));

@@ -108,6 +108,9 @@ static struct cluster *run_into(struct trap *trap, struct recipe recipe)
 
     cluster->net.meddle = meddle;
     cluster->net.context = trap;
+    /* Where `stream` paces its transfers. */
+    for (uint32_t rank = 0; recipe.stalls_together && rank < cluster->recipe.ranks; rank++)
+        cluster->nodes[rank].counters.phase = PHASE_FABRIC;
     RUN_UNTIL(cluster, trap->sprung);
     cluster->round_ms = 5;
     cluster_finish(cluster);
@@ -191,6 +194,7 @@ START_TEST(one_bad_transfer_of_a_stream_is_found_at_its_target_with_its_class)
         (struct recipe){.workloads = BIT(WORKLOAD_STREAM),
                         .path = (enum rma_path)((size_t)_i / COUNT_OF(transfers) % RMA_PATH_COUNT),
                         .static_pinning = _i % 2,
+                        .stalls_together = (size_t)_i >= COUNT_OF(transfers) * 2 * RMA_PATH_COUNT,
                         .seed = (uint64_t)_i});
     uint32_t classes = 0;
 
@@ -478,7 +482,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, one_bad_put_or_get_is_found_with_its_class, 0,
                         COUNT_OF(transfers) * COUNT_OF(put_sizes));
     tcase_add_loop_test(tests, one_bad_transfer_of_a_stream_is_found_at_its_target_with_its_class,
-                        0, COUNT_OF(transfers) * 2 * RMA_PATH_COUNT);
+                        0, COUNT_OF(transfers) * 3 * RMA_PATH_COUNT);
     tcase_add_loop_test(tests, a_bit_flipped_beside_a_payload_between_two_transfers_is_found, 0,
                         2 * RMA_PATH_COUNT);
     tcase_add_test(tests, the_word_that_a_stream_reads_back_is_checked);

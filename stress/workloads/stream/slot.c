@@ -44,6 +44,7 @@ enum status stream_slot_open(struct streamer *stream, struct stream_side *side,
     slot->phase = stream->context->counters->phase;
     slot->spent = false;
     slot->abandoned = 0;
+    slot->held_steps = 0;
     return STATUS_OK;
 }
 
@@ -84,7 +85,7 @@ enum status stream_slot_post(struct streamer *stream, struct stream_side *side,
         .streams = true,
     };
 
-    if (!may_post(stream, side)) {
+    if (!may_post(stream, side) || !pacing_lets_post(stream, slot)) {
         lease_waits_its_turn(stream->context->peers, &slot->lease);
         return STATUS_BUSY;
     }

@@ -1,7 +1,6 @@
 /* The sender's side of a stream. */
 #include <string.h>
 
-#include "stress/base/clock.h"
 #include "stress/base/text.h"
 #include "stress/base/util.h"
 #include "stress/verify/scan.h"
@@ -13,7 +12,7 @@
 #define SHIFT_BYTES 64
 #define SHIFTS 7
 
-#define WAY_NS (16 * NS_PER_MS)
+#define WAY_MS 16
 
 _Static_assert((SHIFTS - 1) * SHIFT_BYTES + WORD_BYTES < 2 * STREAM_GUARD_BYTES,
                "more than a word of the source follows each payload");
@@ -85,7 +84,7 @@ static uint32_t choose_way(const struct streamer *stream, const struct stream_sl
     const struct context *const context = stream->context;
 
     if (context->counters->phase == PHASE_FABRIC && context->peers->fabric->stalls_together)
-        return (uint32_t)(clock_ns() / WAY_NS % WAY_COUNT);
+        return (uint32_t)(context->slice_ms / WAY_MS % WAY_COUNT);
     return (source->uses + source->terms.filling + 1) % WAY_COUNT;
 }
 
@@ -229,8 +228,9 @@ enum status stream_source_advance(struct streamer *stream, struct stream_slot *s
         context_wants_more(context, WORKLOAD_STREAM) && peers_has_partner(context->peers);
     if (source->state == SLOT_EMPTY)
         return more ? fill(stream, source, err) : STATUS_OK;
-    return more && !stream_slot_is_spent(stream, source) ? ask(stream, source, err)
-                                                         : sweep(stream, source, false, err);
+    if (!more || stream_slot_is_spent(stream, source))
+        return sweep(stream, source, false, err);
+    return pacing_lets_ask(stream) ? ask(stream, source, err) : STATUS_OK;
 }
 
 static void hear(const struct streamer *stream, struct stream_slot *source,

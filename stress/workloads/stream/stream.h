@@ -62,8 +62,9 @@ struct stream_slot {
     struct work work;
     struct stream_terms terms;
     uint32_t uses;
-    enum phase phase; /* in which it was taken, and with which it ends */
-    bool spent;       /* it serves no further lease */
+    enum phase phase;    /* in which it was taken, and with which it ends */
+    bool spent;          /* it serves no further lease */
+    uint32_t held_steps; /* for which pacing has held its post back */
 
     uint64_t read_back;  /* a source's: the last word of its put */
     uint64_t abandoned;  /* a source's: the serial of a lease whose put may still read it */
@@ -84,6 +85,7 @@ struct streamer {
     uint32_t mixed_slots;
     uint32_t most_in_flight; /* of each side */
     uint32_t fillings;
+    bool paced; /* see pacing.c */
     struct tour tour;
     struct stream_side sources;
     struct stream_side targets;
@@ -104,6 +106,14 @@ void stream_slot_set_aside(const struct streamer *stream, struct stream_slot *sl
  * its side has enough in flight. */
 enum status stream_slot_post(struct streamer *stream, struct stream_side *side,
                              struct stream_slot *slot, uint64_t offset, struct error *err);
+
+bool pacing_applies(const struct context *context);
+
+/* Whether the source may begin its next lease now. */
+bool pacing_lets_ask(const struct streamer *stream);
+
+/* Whether the slot may post now, which must then be the next call to the fabric. */
+bool pacing_lets_post(const struct streamer *stream, struct stream_slot *slot);
 
 struct payload stream_payload(const struct streamer *stream, const struct stream_terms *terms,
                               uint32_t sender);
