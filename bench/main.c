@@ -31,8 +31,9 @@ static bool read_number(const char *text, double most, double *number)
 static int usage(void)
 {
     for (const struct baseline *baseline = baselines; baseline->name; baseline++)
-        fprintf(stderr, "usage: baseline %s SECONDS [WINDOW]\n", baseline->name);
-    fputs("A window of 0, or none, stands for the best one.\n", stderr);
+        fprintf(stderr, "usage: baseline %s SECONDS [WINDOW [PUT_MIB]]\n", baseline->name);
+    fputs("PUT_MIB is the size of large puts. For either, 0 or none stands for the best.\n",
+          stderr);
     return EXIT_USAGE;
 }
 
@@ -41,25 +42,29 @@ int main(int argc, char **argv)
     const struct baseline *baseline = baselines;
     double seconds = 0;
     double window = 0;
+    double put_mib = 0;
     struct result result;
 
-    if (argc < 3 || argc > 4)
+    if (argc < 3 || argc > 5)
         return usage();
     while (baseline->name && strcmp(baseline->name, argv[1]) != 0)
         baseline++;
     if (!baseline->name || !read_number(argv[2], MAX_SECONDS, &seconds) || seconds == 0 ||
-        (argc == 4 && !read_number(argv[3], UINT32_MAX, &window)))
+        (argc >= 4 && !read_number(argv[3], UINT32_MAX, &window)) ||
+        (argc == 5 && !read_number(argv[4], MAX_PUT_MIB, &put_mib)))
         return usage();
 
     const struct request request = {
         .provider = baseline->provider,
         .seconds = seconds,
         .window = (uint32_t)window,
+        .put_mib = (uint32_t)put_mib,
     };
     if (!pair_run(baseline->loop, &request, &result)) {
         fprintf(stderr, "baseline: %s did not finish\n", baseline->name);
         return EXIT_FAILURE;
     }
-    printf("{\"rate\": %.0f, \"window\": %" PRIu32 "}\n", result.rate, result.window);
+    printf("{\"rate\": %.0f, \"window\": %" PRIu32 ", \"put_mib\": %" PRIu32 "}\n", result.rate,
+           result.window, result.put_mib);
     return EXIT_SUCCESS;
 }

@@ -8,7 +8,7 @@
 #define SEGMENT_WORDS (SEGMENT_BYTES / sizeof(uint64_t))
 #define WORDS_PER_CLOCK_READ (UINT64_C(1) << 21)
 #define LINE_WORDS 8
-#define AHEAD_WORDS 384
+#define AHEAD_WORDS UINT64_C(384)
 
 static void invert(uint64_t *words, uint64_t count)
 {
@@ -21,15 +21,25 @@ static void invert_plainly(uint64_t *words)
     invert(words, WORDS_PER_CLOCK_READ);
 }
 
-static void invert_prefetching(uint64_t *words)
+static inline void invert_prefetching(uint64_t *words, uint64_t ahead_words)
 {
-    uint64_t *const rest = words + WORDS_PER_CLOCK_READ - AHEAD_WORDS;
+    uint64_t *const rest = words + WORDS_PER_CLOCK_READ - ahead_words;
 
     for (uint64_t *line = words; line < rest; line += LINE_WORDS) {
-        __builtin_prefetch(line + AHEAD_WORDS);
+        __builtin_prefetch(line + ahead_words);
         invert(line, LINE_WORDS);
     }
-    invert(rest, AHEAD_WORDS);
+    invert(rest, ahead_words);
+}
+
+static void invert_prefetching_near(uint64_t *words)
+{
+    invert_prefetching(words, AHEAD_WORDS);
+}
+
+static void invert_prefetching_far(uint64_t *words)
+{
+    invert_prefetching(words, 2 * AHEAD_WORDS);
 }
 
 #ifdef __x86_64__
@@ -50,7 +60,8 @@ static void invert_past_the_cache(uint64_t *words)
 
 static void (*const rewrites[])(uint64_t *words) = {
     invert_plainly,
-    invert_prefetching,
+    invert_prefetching_near,
+    invert_prefetching_far,
 #ifdef __x86_64__
     invert_past_the_cache,
 #endif

@@ -13,7 +13,7 @@
 #include "bench/pair.h"
 
 #define PUT_BYTES 4096U
-#define LARGE_BYTES (UINT64_C(1) << 20)
+#define MIB (UINT64_C(1) << 20)
 #define LARGE_PLACES 4
 #define MAX_WINDOW 512U
 #define MAX_LARGE_WINDOW 16U
@@ -32,6 +32,7 @@ struct link {
     const struct pair *pair;
     ssize_t (*post)(struct link *link, struct operation *operation);
     uint32_t most_window;
+    uint32_t put_mib; /* of large puts; 0 for other operations */
     const char *segment;
     struct fi_info *info;
     struct fid_fabric *fabric;
@@ -153,10 +154,10 @@ static ssize_t post_put(struct link *link, struct operation *operation)
 static ssize_t post_large_put(struct link *link, struct operation *operation)
 {
     const uint64_t place = link->random++ % LARGE_PLACES;
+    const uint64_t bytes = link->put_mib * MIB;
 
-    return fi_write(link->ep, link->segment + LARGE_PLACES * LARGE_BYTES, LARGE_BYTES, NULL,
-                    link->peer, link->peer_address + place * LARGE_BYTES, link->peer_key,
-                    operation);
+    return fi_write(link->ep, link->segment + LARGE_PLACES * bytes, bytes, NULL, link->peer,
+                    link->peer_address + place * bytes, link->peer_key, operation);
 }
 
 static ssize_t post_fetch_add(struct link *link, struct operation *operation)
@@ -197,9 +198,10 @@ static void fill_window(struct link *link, uint32_t window)
     }
 }
 
-/* Operations a second, of both sides. */
+/* Operations a second, or bytes of large puts, of both sides. */
 static double time_window(struct link *link, uint32_t window, double seconds)
 {
+    const double unit = link->put_mib ? (double)(link->put_mib * MIB) : 1;
     const double start = now_seconds();
 
     link->completed = 0;
@@ -213,21 +215,26 @@ static double time_window(struct link *link, uint32_t window, double seconds)
         progress(link);
     if (link->failed)
         return 0;
-    return pair_sum(link->pair, (double)link->completed / (now_seconds() - start), progress, link);
+    return pair_sum(link->pair, unit * (double)link->completed / (now_seconds() - start), progress,
+                    link);
 }
 
-/* Both sides see the same sums, and so choose alike. */
-static uint32_t best_window(struct link *link)
+/* Tries what the request leaves open. Both sides see the same sums, and so choose alike. */
+static struct result choose_settings(struct link *link, const struct request *request)
 {
-    uint32_t best = 1;
-    double best_rate = 0;
+    const uint32_t least_window = request->window ? request->window : 1;
+    const uint32_t most_window = request->window ? request->window : link->most_window;
+    const uint32_t most_mib = link->put_mib && !request->put_mib ? MAX_PUT_MIB : link->put_mib;
+    struct result best = {.window = least_window, .put_mib = link->put_mib};
 
-    for (uint32_t window = 1; window <= link->most_window; window *= 2) {
-        const double rate = time_window(link, window, PROBE_SECONDS);
+    if (least_window == most_window && link->put_mib == most_mib)
+        return best;
+    for (; link->put_mib <= most_mib; link->put_mib++) {
+        for (uint32_t window = least_window; window <= most_window; window *= 2) {
+            const double rate = time_window(link, window, PROBE_SECONDS);
 
-        if (rate > best_rate) {
-            best_rate = rate;
-            best = window;
+            if (rate > best.rate)
+                best = (struct result){rate, window, link->put_mib};
         }
     }
     return best;
@@ -244,7 +251,8 @@ static bool measure(struct link *link, const struct request *request, struct res
     if (!link->failed) {
         /* Connects, and touches the provider's buffers. */
         time_window(link, link->most_window, PROBE_SECONDS);
-        result->window = request->window ? request->window : best_window(link);
+        *result = choose_settings(link, request);
+        link->put_mib = result->put_mib;
         result->rate = time_window(link, result->window, request->seconds);
     }
     close_link(link);
@@ -261,12 +269,12 @@ bool put_pages(const struct pair *pair, const struct request *request, struct re
 /* The rate is in bytes. */
 bool put_megabytes(const struct pair *pair, const struct request *request, struct result *result)
 {
-    struct link link = {.pair = pair, .post = post_large_put, .most_window = MAX_LARGE_WINDOW};
+    struct link link = {.pair = pair,
+                        .post = post_large_put,
+                        .most_window = MAX_LARGE_WINDOW,
+                        .put_mib = request->put_mib ? request->put_mib : 1};
 
-    if (!measure(&link, request, result))
-        return false;
-    result->rate *= LARGE_BYTES;
-    return true;
+    return measure(&link, request, result);
 }
 
 bool fetch_and_add(const struct pair *pair, const struct request *request, struct result *result)

@@ -8,11 +8,12 @@ readonly LOAD_PEAKS=5
 
 # best_baseline NAME: a path's rate is its best peak, so a baseline gets as many tries.
 best_baseline() {
-    local try plain window=0
+    local try plain window=0 put_mib=0
 
     for ((try = 0; try < LOAD_PEAKS; try++)); do
-        plain=$("$built/bench/baseline" "$1" "$seconds" "$window")
+        plain=$("$built/bench/baseline" "$1" "$seconds" "$window" "$put_mib")
         window=$(jq .window <<<"$plain")
+        put_mib=$(jq .put_mib <<<"$plain")
         echo "$plain"
     done | jq -se "select(length == $LOAD_PEAKS) | map(.rate) | sort |
                    {best: last, median: .[length / 2 | floor]}"
@@ -55,9 +56,9 @@ default_run() {
     record "$row host, whole run" ratio B/s 0.35 "$(rate_of "$report" memory)" \
         "$(jq .median <<<"$rewrite")" "unchecked rewrite; bytes swept"
     record "$row stream, peak" ratio B/s "$2" "$(peak_of nic)" "$(jq .best <<<"$puts")" \
-        "unchecked puts of 1 MiB"
+        "unchecked puts of 1 or 2 MiB"
     record "$row stream, whole run" ratio B/s "$3" "$(rate_of "$report" stream)" \
-        "$(jq .median <<<"$puts")" "unchecked puts of 1 MiB"
+        "$(jq .median <<<"$puts")" "unchecked puts of 1 or 2 MiB"
 }
 
 # one_driving_thread BYTES_PER_SECOND
