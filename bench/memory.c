@@ -7,6 +7,7 @@
 
 #define SEGMENT_WORDS (SEGMENT_BYTES / sizeof(uint64_t))
 #define WORDS_PER_CLOCK_READ (UINT64_C(1) << 21)
+#define PROBE_TURNS 64
 #define LINE_WORDS 8
 #define AHEAD_WORDS UINT64_C(384)
 
@@ -67,36 +68,44 @@ static void (*const rewrites[])(uint64_t *words) = {
 #endif
 };
 
-static double rate_of(const struct pair *pair, double seconds, uint64_t *words,
-                      void (*rewrite)(uint64_t *words))
+#define WAYS (sizeof rewrites / sizeof rewrites[0])
+
+/* Prefetches and non-temporal stores help some CPUs and hinder others. The ways take short turns,
+ * so that other load on the machine slows them all alike. */
+static size_t fastest_way(uint64_t *words)
 {
+    double seconds[WAYS] = {0};
+    size_t fastest = 0;
+
+    for (uint64_t turn = 0; turn < PROBE_TURNS * WAYS; turn++) {
+        const double start = now_seconds();
+
+        rewrites[turn % WAYS](words + turn * WORDS_PER_CLOCK_READ % SEGMENT_WORDS);
+        seconds[turn % WAYS] += now_seconds() - start;
+    }
+    for (size_t way = 1; way < WAYS; way++)
+        fastest = seconds[way] < seconds[fastest] ? way : fastest;
+    return fastest;
+}
+
+bool rewrite_memory(const struct pair *pair, const struct request *request, struct result *result)
+{
+    uint64_t *const words = map_segment();
     uint64_t done = 0;
     double elapsed = 0;
+
+    if (!words)
+        return false;
+    pair_meet(pair, NULL, NULL);
+    const size_t way = fastest_way(words);
 
     pair_meet(pair, NULL, NULL);
     const double start = now_seconds();
     do {
-        rewrite(words + done % SEGMENT_WORDS);
+        rewrites[way](words + done % SEGMENT_WORDS);
         done += WORDS_PER_CLOCK_READ;
         elapsed = now_seconds() - start;
-    } while (elapsed < seconds);
-    return pair_sum(pair, (double)(done * sizeof *words) / elapsed, NULL, NULL);
-}
-
-/* Prefetches and non-temporal stores help some CPUs and hinder others, so the fastest way counts.
- */
-bool rewrite_memory(const struct pair *pair, const struct request *request, struct result *result)
-{
-    const size_t ways = sizeof rewrites / sizeof rewrites[0];
-    uint64_t *const words = map_segment();
-
-    if (!words)
-        return false;
-    result->rate = 0;
-    for (size_t i = 0; i < ways; i++) {
-        const double rate = rate_of(pair, request->seconds / (double)ways, words, rewrites[i]);
-
-        result->rate = rate > result->rate ? rate : result->rate;
-    }
+    } while (elapsed < request->seconds);
+    result->rate = pair_sum(pair, (double)(done * sizeof *words) / elapsed, NULL, NULL);
     return true;
 }

@@ -6,17 +6,21 @@ readonly LOAD_MIB=4096
 readonly LOAD_SECONDS=25
 readonly LOAD_PEAKS=5
 
-# best_baseline NAME: a path's rate is its best peak, so a baseline gets as many tries.
-best_baseline() {
-    local try plain window=0 put_mib=0
+# try_baseline NAME COUNT: adds tries to a file of that name, with the settings of its first.
+try_baseline() {
+    local try settings plain tries=$scratch/$1.tries
 
-    for ((try = 0; try < LOAD_PEAKS; try++)); do
-        plain=$("$built/bench/baseline" "$1" "$seconds" "$window" "$put_mib")
-        window=$(jq .window <<<"$plain")
-        put_mib=$(jq .put_mib <<<"$plain")
-        echo "$plain"
-    done | jq -se "select(length == $LOAD_PEAKS) | map(.rate) | sort |
-                   {best: last, median: .[length / 2 | floor]}"
+    for ((try = 0; try < $2; try++)); do
+        read -ra settings < <(jq -rs 'first | "\(.window // 0) \(.put_mib // 0)"' "$tries")
+        plain=$("$built/bench/baseline" "$1" "$seconds" "${settings[@]}")
+        echo "$plain" >>"$tries"
+    done
+}
+
+# rates_of_baseline NAME: a path's rate is its best peak, so a baseline has had as many tries.
+rates_of_baseline() {
+    jq -se "select(length == $LOAD_PEAKS) | map(.rate) | sort |
+            {best: last, median: .[length / 2 | floor]}" "$scratch/$1.tries"
 }
 
 best_stressapptest() {
@@ -42,11 +46,17 @@ default_run() {
 
     has_memory "$LOAD_MIB" || return 0
     report=$scratch/$row.json
+    # On a shared machine the limits drift, so the tries lie on both sides of the run.
+    truncate --size=0 "$scratch/memory.tries" "$scratch/stream-$1.tries"
+    try_baseline "stream-$1" $((LOAD_PEAKS / 2))
+    try_baseline memory $((LOAD_PEAKS / 2))
     launch "$report" "$(jq -n "$LOAD_SECONDS * $seconds")" "${HOST_OPTIONS[@]}" --workers=2 \
         --memory="${LOAD_MIB}M" --provider="$1"
     await_pass
-    puts=$(best_baseline "stream-$1")
-    rewrite=$(best_baseline memory)
+    try_baseline memory $((LOAD_PEAKS - LOAD_PEAKS / 2))
+    try_baseline "stream-$1" $((LOAD_PEAKS - LOAD_PEAKS / 2))
+    puts=$(rates_of_baseline "stream-$1")
+    rewrite=$(rates_of_baseline memory)
     record "$row host, peak" ratio B/s 0.95 "$(peak_of host)" "$(twice "$(jq .best <<<"$rewrite")")" \
         "unchecked rewrite; read plus written"
     if [[ -n ${4-} ]] && has_peer stressapptest "$row host, peak, to stressapptest"; then
