@@ -80,7 +80,7 @@ const struct sweeper *sweeper_fastest(void)
 #if defined(__x86_64__)
 #define FAMILY_OF_ZEN_5 0x1a
 
-/* A virtual machine takes microseconds to answer, so it is asked once. */
+/* A virtual machine takes microseconds to answer, so the answer, which never changes, is kept. */
 static uint32_t cpu_family(void)
 {
     static _Atomic uint32_t family;

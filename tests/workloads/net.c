@@ -134,6 +134,8 @@ static enum status net_send(struct fabric *fabric, uint32_t peer, const void *me
 
 static enum status net_post(struct fabric *fabric, struct op *op, struct error *err)
 {
+    if (op->kind == OP_PUT && endpoint_of(fabric)->net->refuses_puts)
+        return STATUS_BUSY;
     return dispatch(endpoint_of(fabric), op->peer, op, NULL, err);
 }
 

@@ -46,8 +46,9 @@ struct net {
     struct rng rng;
     bool reaches_devices; /* registers the opaque device's memory */
     bool stalls_together;
-    bool pins;    /* as a NIC does, whatever is asked for */
-    bool cancels; /* to forget a peer fails the operations that have yet to reach it */
+    bool pins;         /* as a NIC does, whatever is asked for */
+    bool cancels;      /* to forget a peer fails the operations that have yet to reach it */
+    bool refuses_puts; /* says that the queue is full, though messages and gets pass */
     bool cut[MAX_RANKS][MAX_RANKS]; /* from, to: all waits until it is mended */
     uint64_t memlock_bytes;         /* to lock more on one rank fails the test */
     uint64_t registrations;         /* asked for, by all ranks */

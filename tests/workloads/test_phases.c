@@ -1,6 +1,5 @@
 /* The cycle of phases, on a clock that the test winds. */
 #include "stress/base/clock.h"
-#include "stress/workloads/stream/stream.h"
 #include "tests/support/suite.h"
 #include "tests/workloads/cluster.h"
 
@@ -164,25 +163,6 @@ START_TEST(a_partner_in_another_phase_is_served)
 }
 END_TEST
 
-static const struct recipe paced_stream = {.workloads = BIT(WORKLOAD_STREAM),
-                                           .stalls_together = true};
-
-/* The second rank serves leases and begins none. */
-START_TEST(a_paced_rank_to_which_nobody_sends_still_puts_and_gets)
-{
-    struct cluster *const cluster = launch_for(paced_stream, 1000);
-    const uint64_t *const ways = cluster->nodes[0].counters.workloads[WORKLOAD_STREAM].details;
-
-    cluster->nodes[1].context.paused = UINT32_MAX;
-    ck_assert_uint_eq(cluster->nodes[0].counters.phase, PHASE_FABRIC);
-    RUN_UNTIL(cluster, ways[WAY_PUT] >= 3 && ways[WAY_GET] >= 3);
-    ck_assert_uint_eq(cluster->nodes[1].counters.workloads[WORKLOAD_STREAM].ops, 0);
-    cluster_finish(cluster);
-    ck_assert_uint_eq(cluster->found_count, 0);
-    cluster_close(cluster);
-}
-END_TEST
-
 START_TEST(a_gpu_ends_its_memory_peak_with_arithmetic_alone)
 {
     struct cluster *const cluster =
@@ -214,5 +194,4 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, peaks_give_each_path_and_link_a_rate_within_the_limits, 0,
                         COUNT_OF(recipes));
     tcase_add_loop_test(tests, a_partner_in_another_phase_is_served, 0, 3);
-    tcase_add_test(tests, a_paced_rank_to_which_nobody_sends_still_puts_and_gets);
 }

@@ -17,7 +17,9 @@ static bool has_room(const struct streamer *stream, const struct stream_side *si
     *taken = 0;
     for (uint32_t i = 0; i < stream->peak_slots; i++)
         *taken += side->slots[i].state != SLOT_EMPTY;
-    return *taken < (is_peak(stream) ? stream->peak_slots : stream->mixed_slots);
+    if (!is_peak(stream))
+        return *taken < stream->mixed_slots;
+    return *taken < (stream->paced && side == &stream->sources ? 1 : stream->peak_slots);
 }
 
 enum status stream_slot_open(struct streamer *stream, struct stream_side *side,
@@ -44,7 +46,6 @@ enum status stream_slot_open(struct streamer *stream, struct stream_side *side,
     slot->phase = stream->context->counters->phase;
     slot->spent = false;
     slot->abandoned = 0;
-    slot->held_steps = 0;
     return STATUS_OK;
 }
 
@@ -85,10 +86,12 @@ enum status stream_slot_post(struct streamer *stream, struct stream_side *side,
         .streams = true,
     };
 
-    if (!may_post(stream, side) || !pacing_lets_post(stream, slot)) {
+    if (!may_post(stream, side)) {
         lease_waits_its_turn(stream->context->peers, &slot->lease);
         return STATUS_BUSY;
     }
+    if (!pacing_lets_post(stream, slot))
+        return STATUS_BUSY;
 
     const enum status status = lease_post(stream->context->peers, &slot->lease, &op, NULL, err);
     if (status == STATUS_OK) {

@@ -99,6 +99,7 @@ static enum status ask(struct streamer *stream, struct stream_slot *source, stru
     terms->remote = terms->way == WAY_GET ? mapping_remote(&source->mapping, terms->offset)
                                           : (struct remote){0};
     source->state = terms->way == WAY_GET ? SLOT_CHECKING : SLOT_WAITING;
+    source->held_steps = 0;
     lease_begin(peers, &source->lease, WORKLOAD_STREAM, choose_partner(stream));
     return lease_send(peers, &source->lease, VERB_ASK, terms, sizeof *terms, err);
 }
@@ -112,7 +113,12 @@ static uint64_t last_word(const struct streamer *stream, const struct stream_slo
 }
 
 /* A NIC may report a put complete before it has landed. A get forces it into the target's memory.
- */
+ * shm completes a put only after its copy, and a paced rank would stand idle during the get. */
+static bool needs_flush(const struct streamer *stream, const struct stream_slot *source)
+{
+    return source->terms.way == WAY_PUT && !stream->paced;
+}
+
 static enum status flush(const struct streamer *stream, struct stream_slot *source,
                          struct error *err)
 {
@@ -165,7 +171,7 @@ static void end_lease(const struct streamer *stream, struct stream_slot *source,
     struct workload_counters *const counters = &context->counters->workloads[WORKLOAD_STREAM];
     const uint32_t bytes = source->terms.bytes;
 
-    if (clean && source->terms.way == WAY_PUT)
+    if (clean && needs_flush(stream, source))
         check_read_back(stream, source);
     counters->ops++;
     counters->bytes += bytes;
@@ -203,7 +209,7 @@ static enum status put(struct streamer *stream, struct stream_slot *source, stru
         return status;
     if (source->state == SLOT_POSTING)
         return stream_slot_post(stream, &stream->sources, source, source->terms.offset, err);
-    if (source->state == SLOT_MOVING)
+    if (source->state == SLOT_MOVING && needs_flush(stream, source))
         return flush(stream, source, err);
     source->state = SLOT_CHECKING;
     return lease_send(peers, &source->lease, VERB_DONE, NULL, 0, err);
@@ -266,6 +272,10 @@ void stream_sources_hear(struct streamer *stream, const struct message *message)
     for (uint32_t i = 0; i < stream->peak_slots; i++) {
         struct stream_slot *const source = &stream->sources.slots[i];
 
+        /* The target of a put never says STAY. That is for a lease of the peer's with the same id,
+         * and two stuck puts would keep each other from timing out. */
+        if (message->verb == VERB_STAY && source->terms.way == WAY_PUT)
+            continue;
         if (lease_hears(stream->context->peers, &source->lease, message))
             hear(stream, source, message);
     }

@@ -8,7 +8,8 @@
 
 #define MAX_SPAN_BYTES (2 * MIB)
 
-/* What a CPU has copied is then still in its cache for the check. */
+/* What a CPU has copied is then still in its cache for the check. A paced rank has only one
+ * transfer under way in each direction, so that may be longer. */
 #define CPU_SPAN_BYTES MIB
 
 /* Enough for one payload to move while others are asked for and checked. A software provider gains
@@ -77,40 +78,23 @@ static bool stream_drained(const void *state)
            !peers_has_partner(stream->context->peers);
 }
 
-/* Of each side, before the cap and the memlock limit are applied. */
-struct sizes {
-    uint64_t slots;
-    uint64_t span_bytes;
-};
-
-static struct sizes wanted_sizes(const struct streamer *stream, bool by_cpu)
-{
-    const bool direct = stream->context->pool->registration.direct;
-
-    if (stream->paced)
-        return (struct sizes){1, MAX_SPAN_BYTES};
-    if (by_cpu)
-        return (struct sizes){FEW_SLOTS, CPU_SPAN_BYTES};
-    return (struct sizes){direct ? MAX_STREAM_SLOTS : STAGED_SLOTS, MAX_SPAN_BYTES};
-}
-
 static void choose_sizes(struct streamer *stream, bool by_cpu)
 {
-    const struct sizes wanted = wanted_sizes(stream, by_cpu);
     const struct pool *const pool = stream->context->pool;
     const uint64_t page_bytes = pool->config.device->page_bytes;
     const uint64_t peak_bytes = mapping_stream_budget(pool, true);
     const uint64_t mixed_bytes = mapping_stream_budget(pool, false);
-    const uint64_t longest =
-        min_u64(min_u64(wanted.span_bytes, pool->extent_bytes),
-                min_u64(peak_bytes / min_u64(wanted.slots, FEW_SLOTS), mixed_bytes));
+    const uint64_t usual_bytes = by_cpu && !stream->paced ? CPU_SPAN_BYTES : MAX_SPAN_BYTES;
+    const uint64_t longest = min_u64(min_u64(usual_bytes, pool->extent_bytes),
+                                     min_u64(peak_bytes / FEW_SLOTS, mixed_bytes));
     const uint64_t span_bytes = max_u64(round_down(longest, page_bytes), page_bytes);
+    const uint64_t wanted = pool->registration.direct ? MAX_STREAM_SLOTS : STAGED_SLOTS;
     const uint64_t affordable = min_u64(peak_bytes / span_bytes,
                                         pool->config.cap_bytes / CAP_PER_HELD / pool->extent_bytes);
-    const uint64_t slots = max_u64(min_u64(wanted.slots, affordable), 1);
+    const uint64_t slots = max_u64(min_u64(by_cpu ? FEW_SLOTS : wanted, affordable), 1);
 
     stream->context->counters->nic_starved =
-        !by_cpu && slots * span_bytes < wanted.slots * wanted.span_bytes / 2;
+        !by_cpu && slots * span_bytes < wanted * MAX_SPAN_BYTES / 2;
     stream->span_bytes = span_bytes;
     stream->peak_slots = (uint32_t)slots;
     stream->mixed_slots =

@@ -64,7 +64,7 @@ struct stream_slot {
     uint32_t uses;
     enum phase phase;    /* in which it was taken, and with which it ends */
     bool spent;          /* it serves no further lease */
-    uint32_t held_steps; /* for which pacing has held its post back */
+    uint32_t held_steps; /* for which pacing has held this lease's put back */
 
     uint64_t read_back;  /* a source's: the last word of its put */
     uint64_t abandoned;  /* a source's: the serial of a lease whose put may still read it */
@@ -103,7 +103,7 @@ bool stream_slot_is_spent(const struct streamer *stream, const struct stream_slo
 void stream_slot_set_aside(const struct streamer *stream, struct stream_slot *slot);
 
 /* Posts the slot's put or get, whose payload starts at `offset` of its own span. STATUS_BUSY while
- * its side has enough in flight. */
+ * its side has enough in flight, or pacing holds it back. */
 enum status stream_slot_post(struct streamer *stream, struct stream_side *side,
                              struct stream_slot *slot, uint64_t offset, struct error *err);
 
