@@ -7,7 +7,9 @@
 
 #define SEGMENT_WORDS (SEGMENT_BYTES / sizeof(uint64_t))
 #define WORDS_PER_CLOCK_READ (UINT64_C(1) << 21)
-#define PROBE_TURNS 64
+#define PROBE_TURNS 8
+#define UNTIMED_CALLS 4
+#define TIMED_CALLS 8
 #define LINE_WORDS 8
 #define AHEAD_WORDS UINT64_C(384)
 
@@ -71,17 +73,21 @@ static void (*const rewrites[])(uint64_t *words) = {
 #define WAYS (sizeof rewrites / sizeof rewrites[0])
 
 /* Prefetches and non-temporal stores help some CPUs and hinder others. The ways take short turns,
- * so that other load on the machine slows them all alike. */
+ * so that other load on the machine slows them all alike. The start of a turn writes back what the
+ * turn before left in the cache, and is not timed. */
 static size_t fastest_way(uint64_t *words)
 {
     double seconds[WAYS] = {0};
     size_t fastest = 0;
 
-    for (uint64_t turn = 0; turn < PROBE_TURNS * WAYS; turn++) {
-        const double start = now_seconds();
+    for (uint64_t turn = 0, done = 0; turn < PROBE_TURNS * WAYS; turn++) {
+        for (uint32_t call = 0; call < UNTIMED_CALLS + TIMED_CALLS; call++) {
+            const double start = now_seconds();
 
-        rewrites[turn % WAYS](words + turn * WORDS_PER_CLOCK_READ % SEGMENT_WORDS);
-        seconds[turn % WAYS] += now_seconds() - start;
+            rewrites[turn % WAYS](words + done % SEGMENT_WORDS);
+            done += WORDS_PER_CLOCK_READ;
+            seconds[turn % WAYS] += call < UNTIMED_CALLS ? 0 : now_seconds() - start;
+        }
     }
     for (size_t way = 1; way < WAYS; way++)
         fastest = seconds[way] < seconds[fastest] ? way : fastest;

@@ -1,5 +1,5 @@
 /* Puts and atomics straight on libfabric, with nothing checked. Both sides initiate and serve.
- * Puts go from one cached page to random pages. Large puts go round a few places, which may stay in
+ * Puts go from one cached page to random pages. Large puts all go to one place, which may stay in
  * the cache. Atomics all go to one word. */
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
@@ -14,7 +14,6 @@
 
 #define PUT_BYTES 4096U
 #define MIB (UINT64_C(1) << 20)
-#define LARGE_PLACES 4
 #define MAX_WINDOW 512U
 #define MAX_LARGE_WINDOW 16U
 #define PROBE_SECONDS 0.25
@@ -153,11 +152,10 @@ static ssize_t post_put(struct link *link, struct operation *operation)
 
 static ssize_t post_large_put(struct link *link, struct operation *operation)
 {
-    const uint64_t place = link->random++ % LARGE_PLACES;
     const uint64_t bytes = link->put_mib * MIB;
 
-    return fi_write(link->ep, link->segment + LARGE_PLACES * bytes, bytes, NULL, link->peer,
-                    link->peer_address + place * bytes, link->peer_key, operation);
+    return fi_write(link->ep, link->segment + bytes, bytes, NULL, link->peer, link->peer_address,
+                    link->peer_key, operation);
 }
 
 static ssize_t post_fetch_add(struct link *link, struct operation *operation)
