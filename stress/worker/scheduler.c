@@ -109,9 +109,14 @@ static struct slice choose_slice(struct scheduler *scheduler)
     return slice;
 }
 
+static uint64_t fabric_activity(const struct context *context)
+{
+    return context->peers ? context->peers->activity : 0;
+}
+
 static uint64_t activity(const struct context *context)
 {
-    return context->pool->sweeps_done + (context->peers ? context->peers->activity : 0);
+    return context->pool->sweeps_done + fabric_activity(context);
 }
 
 /* A GPU or other threads would finish their queued work while other workloads have their slices. */
@@ -135,6 +140,17 @@ static enum status step_all(const struct scheduler *scheduler, struct error *err
     for (uint32_t i = 0; i < scheduler->count && status == STATUS_OK; i++)
         status = scheduler->running[i].row->step(scheduler->running[i].state, err);
     return status;
+}
+
+/* To poll a silent fabric after each sweep would cost a memory peak up to 6%. So once it has been
+ * silent for a whole slice, it is polled only at the start of each. */
+static enum status step_peak(const struct scheduler *scheduler, bool first, struct error *err)
+{
+    const struct context *const context = scheduler->context;
+    const bool only_sweeps = context->counters->phase == PHASE_MEMORY && !first &&
+                             fabric_activity(context) == scheduler->earlier_activity;
+
+    return only_sweeps ? feed_device(scheduler, err) : step_all(scheduler, err);
 }
 
 static enum status step_one(const struct scheduler *scheduler, const struct slice *slice,
@@ -176,6 +192,7 @@ enum status scheduler_run_slice(struct scheduler *scheduler, struct error *err)
     const bool for_one = is_for_one(scheduler, slice.turn);
     const bool naps = (scheduler->chosen & ~context->paused) == 0;
     const bool feeds = pool->config.device->memory != MEMORY_HOST || pool->sweeps_in_background;
+    const uint64_t activity_at_start = fabric_activity(context);
     uint32_t steps = 0;
     uint32_t idle_turns = 0;
     enum status status;
@@ -183,8 +200,9 @@ enum status scheduler_run_slice(struct scheduler *scheduler, struct error *err)
     do {
         const uint64_t before = activity(context);
 
-        status = for_one ? step_one(scheduler, &slice, feeds && steps++ % FEED_EVERY == 0, err)
-                         : step_all(scheduler, err);
+        status = for_one ? step_one(scheduler, &slice, feeds && steps % FEED_EVERY == 0, err)
+                         : step_peak(scheduler, steps == 0, err);
+        steps++;
         idle_turns = activity(context) == before ? idle_turns + 1 : 0;
         if (idle_turns < IDLE_TURNS_BEFORE_YIELD)
             continue;
@@ -194,6 +212,7 @@ enum status scheduler_run_slice(struct scheduler *scheduler, struct error *err)
             idle_give_way(&scheduler->idle);
         idle_turns = 0;
     } while (status == STATUS_OK && clock_ns() < slice.end_ns);
+    scheduler->earlier_activity = activity_at_start;
     return status;
 }
 

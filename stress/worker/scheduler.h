@@ -18,6 +18,7 @@ struct scheduler {
         void *state;
     } running[WORKLOAD_COUNT];
     uint64_t turn_slice[WORKLOAD_COUNT]; /* the context's `slices` when each last had its turn */
+    uint64_t earlier_activity;           /* the fabric's, when the slice before this one began */
     struct idle idle;
     struct phases phases;
 };
