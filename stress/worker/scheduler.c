@@ -12,6 +12,10 @@
 /* Steps between top-ups of a device that works by itself. */
 #define FEED_EVERY 8
 
+/* Steps between polls of a silent fabric. They are few, since a partner's puts and atomics raise no
+ * event here and yet move only during a poll. */
+#define SILENT_POLL_EVERY 4
+
 /* A few microseconds, in which a partner on another CPU often answers. */
 #define IDLE_TURNS_BEFORE_YIELD 24
 
@@ -143,11 +147,12 @@ static enum status step_all(const struct scheduler *scheduler, struct error *err
 }
 
 /* To poll a silent fabric after each sweep would cost a memory peak up to 6%. So once it has been
- * silent for a whole slice, it is polled only at the start of each. */
-static enum status step_peak(const struct scheduler *scheduler, bool first, struct error *err)
+ * silent for a whole slice, it is polled less often. */
+static enum status step_peak(const struct scheduler *scheduler, uint32_t steps, struct error *err)
 {
     const struct context *const context = scheduler->context;
-    const bool only_sweeps = context->counters->phase == PHASE_MEMORY && !first &&
+    const bool only_sweeps = context->counters->phase == PHASE_MEMORY &&
+                             steps % SILENT_POLL_EVERY != 0 &&
                              fabric_activity(context) == scheduler->earlier_activity;
 
     return only_sweeps ? feed_device(scheduler, err) : step_all(scheduler, err);
@@ -201,7 +206,7 @@ enum status scheduler_run_slice(struct scheduler *scheduler, struct error *err)
         const uint64_t before = activity(context);
 
         status = for_one ? step_one(scheduler, &slice, feeds && steps % FEED_EVERY == 0, err)
-                         : step_peak(scheduler, steps == 0, err);
+                         : step_peak(scheduler, steps, err);
         steps++;
         idle_turns = activity(context) == before ? idle_turns + 1 : 0;
         if (idle_turns < IDLE_TURNS_BEFORE_YIELD)

@@ -113,12 +113,7 @@ static uint64_t last_word(const struct streamer *stream, const struct stream_slo
 }
 
 /* A NIC may report a put complete before it has landed. A get forces it into the target's memory.
- * shm completes a put only after its copy, and a paced rank would stand idle during the get. */
-static bool needs_flush(const struct streamer *stream, const struct stream_slot *source)
-{
-    return source->terms.way == WAY_PUT && !stream->paced;
-}
-
+ */
 static enum status flush(const struct streamer *stream, struct stream_slot *source,
                          struct error *err)
 {
@@ -171,7 +166,7 @@ static void end_lease(const struct streamer *stream, struct stream_slot *source,
     struct workload_counters *const counters = &context->counters->workloads[WORKLOAD_STREAM];
     const uint32_t bytes = source->terms.bytes;
 
-    if (clean && needs_flush(stream, source))
+    if (clean && source->terms.way == WAY_PUT && source->flushes)
         check_read_back(stream, source);
     counters->ops++;
     counters->bytes += bytes;
@@ -209,7 +204,7 @@ static enum status put(struct streamer *stream, struct stream_slot *source, stru
         return status;
     if (source->state == SLOT_POSTING)
         return stream_slot_post(stream, &stream->sources, source, source->terms.offset, err);
-    if (source->state == SLOT_MOVING && needs_flush(stream, source))
+    if (source->state == SLOT_MOVING && source->flushes)
         return flush(stream, source, err);
     source->state = SLOT_CHECKING;
     return lease_send(peers, &source->lease, VERB_DONE, NULL, 0, err);
@@ -264,6 +259,9 @@ static void hear(const struct streamer *stream, struct stream_slot *source,
         return;
     }
     source->terms.remote = answer.remote;
+    /* Between host memories, shm completes a put only after its copy, and a paced rank would stand
+     * idle during the get. */
+    source->flushes = !(stream->paced && answer.on_host);
     source->state = SLOT_POSTING;
 }
 

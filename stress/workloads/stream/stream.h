@@ -40,6 +40,7 @@ struct stream_answer {
     struct remote remote;
     uint32_t bytes;
     uint32_t clean;
+    uint32_t on_host; /* whether the target is host memory */
 };
 
 enum slot_state {
@@ -66,6 +67,7 @@ struct stream_slot {
     bool spent;          /* it serves no further lease */
     uint32_t held_steps; /* for which pacing has held this lease's put back */
 
+    bool flushes;        /* a source's: whether a get follows its put */
     uint64_t read_back;  /* a source's: the last word of its put */
     uint64_t abandoned;  /* a source's: the serial of a lease whose put may still read it */
     struct pattern held; /* a target's: what lies between its guards */

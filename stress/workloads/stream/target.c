@@ -192,7 +192,8 @@ static enum status answer(const struct streamer *stream, struct stream_slot *tar
                           struct error *err)
 {
     const struct stream_answer body = {mapping_remote(&target->mapping, STREAM_GUARD_BYTES),
-                                       target->terms.bytes, target->work.batch.found.count == 0};
+                                       target->terms.bytes, target->work.batch.found.count == 0,
+                                       stream->context->pool->config.device->memory == MEMORY_HOST};
 
     return lease_send(stream->context->peers, &target->lease, verb, &body, sizeof body, err);
 }
