@@ -65,8 +65,10 @@ void fleet_add_hardware(struct fleet *fleet, struct digest *digest, const struct
     struct expectation own = {0};
     struct expectation expect = *fleet->criteria.expect;
     struct trait traits[MAX_TRAITS];
-    const uint32_t count =
-        traits_of(node->result, digest->finished && digest->code != REASON_CUT_SHORT, traits);
+    /* A peak goes on after a worker is lost, and then reads low. */
+    const bool ran_its_course = digest->finished && digest->code != REASON_CUT_SHORT &&
+                                result_workers_finished(node->result);
+    const uint32_t count = traits_of(node->result, ran_its_course, traits);
 
     /* Only a finished burn-in has rates. */
     if (digest->kind != REPORT_BURN_IN || !digest->finished)

@@ -257,6 +257,15 @@ struct workload_counters result_workload_sum(const struct result *result, enum w
     return sum;
 }
 
+bool result_workers_finished(const struct result *result)
+{
+    for (uint32_t i = 0; i < result->worker_count; i++) {
+        if (result->workers[i].state != WORKER_FINISHED)
+            return false;
+    }
+    return true;
+}
+
 bool result_is_drilled(const struct result *result)
 {
     return result->run->drill && !result->spared;

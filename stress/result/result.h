@@ -416,6 +416,8 @@ struct pool_counters result_pool_sum(const struct result *result);
 /* Whether failing faults are injected into this task's own workers. */
 bool result_is_drilled(const struct result *result);
 
+bool result_workers_finished(const struct result *result);
+
 /* How many of the patterns that a pass needs have not covered the worker's memory yet. */
 uint32_t result_patterns_left(const struct result *result, const struct worker_result *worker);
 

@@ -73,11 +73,7 @@ static bool find_failure(const struct result *result, bool injected, struct reas
 /* Whether every fault had its chance to fire and to be seen. */
 static bool ran_its_course(const struct result *result)
 {
-    for (uint32_t i = 0; i < result->worker_count; i++) {
-        if (result->workers[i].state != WORKER_FINISHED)
-            return false;
-    }
-    return result->run->finished && !result->cut_short.text[0];
+    return result_workers_finished(result) && result->run->finished && !result->cut_short.text[0];
 }
 
 /* One task's failing kinds may be seen by another, so the job answers for those. */

@@ -80,10 +80,24 @@ START_TEST(a_path_is_held_to_like_nodes_and_to_a_floor)
 }
 END_TEST
 
+START_TEST(a_floor_does_not_fail_a_run_that_lost_a_worker)
+{
+    json_t *const report = edited(passed("n1"), "paths",
+                                  "[{\"node\": \"n1\", \"kind\": \"gpu\", \"from\": \"cuda:1\", "
+                                  "\"bytes_per_second\": 1000000000000}]");
+
+    save(_i ? edited(edited(report, "workers.0.state", "\"killed\""), "verdict", "\"incomplete\"")
+            : report,
+         "in/n1.json");
+    judge(_i ? EXITS_INCOMPLETE : EXITS_FAIL, "in --min-rate=gpu=2.4TB/s");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     fixture_furnish(tests);
     tcase_add_test(tests, twins_on_other_nodes_show_a_slow_port_a_lost_link_and_a_missing_gpu);
     tcase_add_test(tests, an_expectation_fails_a_saved_pass_and_what_a_report_lacks_is_incomplete);
     tcase_add_loop_test(tests, a_path_is_held_to_like_nodes_and_to_a_floor, 0, 2);
+    tcase_add_loop_test(tests, a_floor_does_not_fail_a_run_that_lost_a_worker, 0, 2);
 }
