@@ -90,11 +90,18 @@ bool fault_refuses(struct fault_schedule *schedule, enum fault_kind kind, enum f
     return due;
 }
 
+/* Such an operation gets no number either. */
+static bool is_spared(const struct fault_schedule *schedule, enum fault_kind kind,
+                      enum fault_site site)
+{
+    return schedule->in_peak && (kind == FAULT_BUSY || (kind == FAULT_DELAY && site != SITE_ALLOC));
+}
+
 bool fault_due(const struct fault_schedule *schedule, enum fault_kind kind, enum fault_site site)
 {
     const struct site_log *const log = &schedule->log->sites[kind][site];
 
-    return schedule->rates.of[kind] > 0 &&
+    return schedule->rates.of[kind] > 0 && !is_spared(schedule, kind, site) &&
            (fault_rows[kind].recoverable || log->fired < MAX_DAMAGES_PER_SITE) &&
            fault_scheduled(schedule, kind, site, log->operations);
 }
@@ -104,6 +111,8 @@ void fault_count(struct fault_schedule *schedule, enum fault_kind kind, enum fau
 {
     struct site_log *const log = &schedule->log->sites[kind][site];
 
+    if (is_spared(schedule, kind, site))
+        return;
     if (fired && log->fired < LISTED_FIRINGS)
         log->first[log->fired] = log->operations;
     log->operations++;

@@ -47,6 +47,12 @@ static enum phase mixed_phase(uint32_t node_workloads)
     return PHASE_MIXED;
 }
 
+bool phases_in_peak(const struct phases *phases)
+{
+    return phases->context->counters->phase != PHASE_MIXED &&
+           mixed_phase(phases->node_workloads) == PHASE_MIXED;
+}
+
 static enum phase phase_at(uint32_t node_workloads, bool on_gpu, uint64_t into_ns,
                            uint64_t length_ns)
 {

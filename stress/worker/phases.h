@@ -22,4 +22,7 @@ struct phases {
  * stopping or the duration is over, the phase is mixed. */
 void phases_follow_clock(struct phases *phases, uint64_t now_ns);
 
+/* False throughout a run of one workload, which has no other phase than its peak. */
+bool phases_in_peak(const struct phases *phases);
+
 #endif

@@ -26,6 +26,27 @@ static uint64_t firings_of(struct fault_schedule schedule, enum fault_kind kind,
     return fired;
 }
 
+START_TEST(a_peak_is_spared_only_what_would_slow_the_fabric)
+{
+    struct fault_schedule schedule = schedule_with(1, 0, 1);
+
+    for (uint32_t in_peak = 2; in_peak-- > 0;) {
+        schedule.in_peak = in_peak;
+        for (uint32_t i = 0; i < 8; i++) {
+            fault_fires(&schedule, FAULT_DELAY, SITE_PROGRESS);
+            fault_fires(&schedule, FAULT_BUSY, SITE_POST);
+            fault_fires(&schedule, FAULT_DELAY, SITE_ALLOC);
+            fault_fires(&schedule, FAULT_FLIP, SITE_PUT);
+        }
+        ck_assert_uint_eq(fault_log.sites[FAULT_DELAY][SITE_PROGRESS].operations, in_peak ? 0 : 8);
+        ck_assert((fault_log.sites[FAULT_DELAY][SITE_PROGRESS].fired == 0) == in_peak);
+        ck_assert((fault_log.sites[FAULT_BUSY][SITE_POST].fired == 0) == in_peak);
+        ck_assert_uint_gt(fault_log.sites[FAULT_DELAY][SITE_ALLOC].fired, 0);
+        ck_assert_uint_gt(fault_log.sites[FAULT_FLIP][SITE_PUT].fired, 0);
+    }
+}
+END_TEST
+
 START_TEST(the_schedule_depends_on_seed_rank_kind_site_and_number_alone)
 {
     struct fault_schedule schedule = schedule_with(1, 0, 0.5);
@@ -179,6 +200,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_peak_is_spared_only_what_would_slow_the_fabric);
     tcase_add_test(tests, the_schedule_depends_on_seed_rank_kind_site_and_number_alone);
     tcase_add_loop_test(tests, a_kind_fires_within_eight_and_if_recoverable_never_four_in_a_row, 0,
                         5);

@@ -60,6 +60,9 @@ START_TEST(each_phase_has_its_share_and_full_load_follows_idle)
 
         set_time(cluster, 0, ms);
         spent_ms[node->counters.phase]++;
+        REQUIRE(phases_in_peak(&node->scheduler.phases) ==
+                    (node->counters.phase != PHASE_MIXED && shares[_i].percent[PHASE_MIXED] > 0),
+                "only a run with mixed phases has peaks apart from them");
         REQUIRE(before != PHASE_IDLE || node->counters.phase == PHASE_IDLE ||
                     node->counters.phase == PHASE_MEMORY,
                 "no step to full load");
