@@ -98,7 +98,8 @@ static uint64_t patience_ms(const struct peers *peers)
     return PATIENCE_MS + (may_be_stalled(peers) ? 0 : peers->context->pool->config.timeout_ms);
 }
 
-enum status lease_reassure(struct peers *peers, struct lease *lease, struct error *err)
+enum status lease_reassure(struct peers *peers, struct lease *lease, enum verb verb,
+                           struct error *err)
 {
     const uint64_t now_ms = context_now_ms(peers->context);
 
@@ -106,7 +107,7 @@ enum status lease_reassure(struct peers *peers, struct lease *lease, struct erro
         now_ms - lease->spoke_ms < patience_ms(peers) / 2)
         return STATUS_OK;
     lease->spoke_ms = now_ms;
-    return lease_send(peers, lease, VERB_STAY, NULL, 0, err);
+    return lease_send(peers, lease, verb, NULL, 0, err);
 }
 
 static void time_out(struct peers *peers, const struct lease *lease, uint64_t silent_ms)

@@ -20,6 +20,7 @@ enum verb {
     VERB_INVITE, /* a grant that nobody asked for: many ranks contend for one word */
     VERB_LEAVE,  /* a guest's answer to it */
     VERB_STAY,   /* an initiator or a guest is still at work */
+    VERB_WAIT,   /* the target of a stream's get is still at work */
     VERB_COUNT
 };
 
@@ -192,8 +193,10 @@ uint32_t lease_room(const struct peers *peers, struct lease *lease, struct load 
  * is reported. Each side keeps time while it waits for the other. */
 bool lease_has_failed(struct peers *peers, const struct lease *lease);
 
-/* The target sees no operations, so the side that does them says STAY when they take long. */
-enum status lease_reassure(struct peers *peers, struct lease *lease, struct error *err);
+/* The other side sees no operations, so the side that does them sends `verb` when they take long.
+ * Two ranks may give their leases the same id, so a verb must travel in one direction only. */
+enum status lease_reassure(struct peers *peers, struct lease *lease, enum verb verb,
+                           struct error *err);
 
 /* The operation that is posted next is the lease's only one in flight, and is to be timed. */
 void lease_time_trip(struct lease *lease);

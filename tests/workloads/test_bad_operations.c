@@ -348,6 +348,35 @@ START_TEST(trouble_in_the_fabric_is_a_fabric_finding_and_the_run_still_ends)
 }
 END_TEST
 
+/* A lone rank's source and target share a lease id, as those of two ranks do by chance. Here a
+ * put or a get never moves. Only the end that does it can say that it is still at work, and only
+ * the other end may take that for an answer. */
+START_TEST(only_the_other_end_of_a_slow_transfer_hears_that_it_is_under_way)
+{
+    struct cluster *const cluster =
+        cluster_launch((struct recipe){.ranks = 1, .workloads = BIT(WORKLOAD_STREAM)});
+    const struct streamer *const stream = node_state(&cluster->nodes[0], WORKLOAD_STREAM);
+    const struct stream_slot *const source = &stream->sources.slots[0];
+    const struct stream_slot *const target = &stream->targets.slots[stream->peak_slots - 1];
+    const struct stream_slot *const doer = _i == WAY_PUT ? source : target;
+    const struct stream_slot *const other = _i == WAY_PUT ? target : source;
+    struct trap trap = {NO_EVENT, _i == WAY_PUT ? OP_PUT : OP_GET, .width = KIB};
+
+    ck_assert_uint_eq(stream->mixed_slots, 1);
+    cluster->net.meddle = meddle;
+    cluster->net.context = &trap;
+    RUN_UNTIL(cluster, trap.sprung);
+
+    const uint64_t stuck_ms = context_now_ms(&cluster->nodes[0].context);
+    cluster_run(cluster, CLUSTER_TIMEOUT_MS);
+    ck_assert_uint_gt(other->lease.heard_ms, stuck_ms);
+    ck_assert_uint_le(doer->lease.heard_ms, stuck_ms);
+    cluster_finish(cluster);
+    ck_assert_ptr_nonnull(strstr(cluster->found->finding.detail, "did not complete"));
+    cluster_close(cluster);
+}
+END_TEST
+
 START_TEST(a_lost_peer_is_no_finding_and_the_others_drain)
 {
     const uint32_t ranks = 2 + (uint32_t)_i % 3;
@@ -492,6 +521,8 @@ void add_tests(TCase *tests)
                         8);
     tcase_add_loop_test(tests, trouble_in_the_fabric_is_a_fabric_finding_and_the_run_still_ends, 0,
                         2 * COUNT_OF(troubles));
+    tcase_add_loop_test(tests, only_the_other_end_of_a_slow_transfer_hears_that_it_is_under_way, 0,
+                        WAY_COUNT);
     tcase_add_loop_test(tests, a_lost_peer_is_no_finding_and_the_others_drain, 0, 18);
     tcase_add_loop_test(tests, every_bit_flipped_at_rest_at_any_moment_is_found, 0,
                         4 * RMA_PATH_COUNT);

@@ -122,7 +122,7 @@ static enum status run(struct atomics *atomics, struct runner *runner, struct er
     const struct context *const context = atomics->context;
     const uint32_t own_window = is_ordered(runner->terms.variant) ? 1 : context->window;
     const bool guest = runner->terms.variant == VARIANT_CONTENDED;
-    enum status status = lease_reassure(context->peers, &runner->lease, err);
+    enum status status = lease_reassure(context->peers, &runner->lease, VERB_STAY, err);
 
     if (context->stopping && runner->posted >= ORDERED_OPS)
         runner->terms.share = runner->posted;

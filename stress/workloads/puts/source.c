@@ -221,7 +221,7 @@ static enum status advance(struct puts *puts, struct put_source *source, struct 
     struct put_side *const side = &source->side;
     const bool at_work = lease_is_active(&side->lease) && source->state > SOURCE_ASKED &&
                          source->state < SOURCE_DONE;
-    enum status status = at_work ? lease_reassure(peers, &side->lease, err) : STATUS_OK;
+    enum status status = at_work ? lease_reassure(peers, &side->lease, VERB_STAY, err) : STATUS_OK;
 
     if (status != STATUS_OK)
         return status;

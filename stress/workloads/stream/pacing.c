@@ -25,7 +25,7 @@ static const struct stream_slot *counterpart(const struct streamer *stream)
 {
     const struct stream_slot *found = NULL;
 
-    if (!stream->paced || stream->context->counters->phase != PHASE_FABRIC)
+    if (!stream->paced || !stream_is_in_peak(stream))
         return NULL;
     for (uint32_t i = 0; i < stream->peak_slots; i++) {
         if (stream->targets.slots[i].state == SLOT_EMPTY)

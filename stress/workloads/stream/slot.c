@@ -7,17 +7,12 @@
 #define PEAK_USES 2048
 #define MIXED_USES 32
 
-static bool is_peak(const struct streamer *stream)
-{
-    return stream->context->counters->phase == PHASE_FABRIC;
-}
-
 static bool has_room(const struct streamer *stream, const struct stream_side *side, uint32_t *taken)
 {
     *taken = 0;
     for (uint32_t i = 0; i < stream->peak_slots; i++)
         *taken += side->slots[i].state != SLOT_EMPTY;
-    if (!is_peak(stream))
+    if (!stream_is_in_peak(stream))
         return *taken < stream->mixed_slots;
     return *taken < (stream->paced && side == &stream->sources ? 1 : stream->peak_slots);
 }
@@ -52,7 +47,7 @@ enum status stream_slot_open(struct streamer *stream, struct stream_side *side,
 bool stream_slot_is_spent(const struct streamer *stream, const struct stream_slot *slot)
 {
     return slot->spent || slot->phase != stream->context->counters->phase ||
-           slot->uses >= (is_peak(stream) ? PEAK_USES : MIXED_USES);
+           slot->uses >= (stream_is_in_peak(stream) ? PEAK_USES : MIXED_USES);
 }
 
 void stream_slot_set_aside(const struct streamer *stream, struct stream_slot *slot)

@@ -67,7 +67,7 @@ static uint32_t choose_partner(struct streamer *stream)
 {
     struct context *const context = stream->context;
 
-    if (context->counters->phase != PHASE_FABRIC)
+    if (!stream_is_in_peak(stream))
         return peers_next_partner(context->peers, &stream->tour);
 
     const uint32_t partner = partners_of_turn(&context->peers->partners, context->cycle);
@@ -83,7 +83,7 @@ static uint32_t choose_way(const struct streamer *stream, const struct stream_sl
 {
     const struct context *const context = stream->context;
 
-    if (context->counters->phase == PHASE_FABRIC && context->peers->fabric->stalls_together)
+    if (stream_is_in_peak(stream) && context->peers->fabric->stalls_together)
         return (uint32_t)(context->slice_ms / WAY_MS % WAY_COUNT);
     return (source->uses + source->terms.filling + 1) % WAY_COUNT;
 }
@@ -198,7 +198,7 @@ static void abandon(const struct streamer *stream, struct stream_slot *source)
 static enum status put(struct streamer *stream, struct stream_slot *source, struct error *err)
 {
     struct peers *const peers = stream->context->peers;
-    const enum status status = lease_reassure(peers, &source->lease, err);
+    const enum status status = lease_reassure(peers, &source->lease, VERB_STAY, err);
 
     if (status != STATUS_OK || source->lease.in_flight > 0)
         return status;
@@ -270,10 +270,6 @@ void stream_sources_hear(struct streamer *stream, const struct message *message)
     for (uint32_t i = 0; i < stream->peak_slots; i++) {
         struct stream_slot *const source = &stream->sources.slots[i];
 
-        /* The target of a put never says STAY. That is for a lease of the peer's with the same id,
-         * and two stuck puts would keep each other from timing out. */
-        if (message->verb == VERB_STAY && source->terms.way == WAY_PUT)
-            continue;
         if (lease_hears(stream->context->peers, &source->lease, message))
             hear(stream, source, message);
     }

@@ -34,10 +34,9 @@
 
 static enum status on_message(void *state, const struct message *message, struct error *err)
 {
-    if (message->verb != VERB_ASK && message->verb != VERB_DONE)
-        stream_sources_hear(state, message);
     if (message->verb == VERB_ASK || message->verb == VERB_DONE || message->verb == VERB_STAY)
         return stream_targets_hear(state, message, err);
+    stream_sources_hear(state, message);
     return STATUS_OK;
 }
 

@@ -93,6 +93,11 @@ struct streamer {
     struct stream_side targets;
 };
 
+static inline bool stream_is_in_peak(const struct streamer *stream)
+{
+    return stream->context->counters->phase == PHASE_FABRIC;
+}
+
 /* Takes and registers a span for an empty slot, if the phase has room for one more. STATUS_BUSY if
  * there is none to be had now. */
 enum status stream_slot_open(struct streamer *stream, struct stream_side *side,

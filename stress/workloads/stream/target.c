@@ -253,7 +253,7 @@ enum status stream_target_advance(struct streamer *stream, struct stream_slot *t
     if (target->terms.way == WAY_PUT)
         return STATUS_OK;
 
-    const enum status status = lease_reassure(context->peers, &target->lease, err);
+    const enum status status = lease_reassure(context->peers, &target->lease, VERB_WAIT, err);
     return status == STATUS_OK && target->state == SLOT_POSTING
                ? stream_slot_post(stream, &stream->targets, target, STREAM_GUARD_BYTES, err)
                : status;
