@@ -111,6 +111,7 @@ struct cluster *cluster_open(struct recipe recipe)
         .reaches_devices = recipe.path == RMA_PATH_DIRECT,
         .pins = recipe.provider_pins,
         .stalls_together = recipe.stalls_together,
+        .copies_by_cpu = recipe.copies_by_cpu || recipe.stalls_together,
         .memlock_bytes = recipe.memlock_bytes,
     };
     cluster->found = malloc(MAX_FOUND * sizeof *cluster->found);

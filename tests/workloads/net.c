@@ -325,6 +325,7 @@ struct fabric *net_open(struct net *net, uint32_t rank, struct heartbeat *heartb
     self->base.offers_devices = net->reaches_devices;
     self->base.pins_by_itself = net->pins;
     self->base.stalls_together = net->stalls_together;
+    self->base.copies_by_cpu = net->copies_by_cpu;
     net->endpoints[rank] = self;
     return &self->base;
 }

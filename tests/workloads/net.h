@@ -46,6 +46,7 @@ struct net {
     struct rng rng;
     bool reaches_devices; /* registers the opaque device's memory */
     bool stalls_together;
+    bool copies_by_cpu;
     bool pins;         /* as a NIC does, whatever is asked for */
     bool cancels;      /* to forget a peer fails the operations that have yet to reach it */
     bool refuses_puts; /* says that the queue is full, though messages and gets pass */

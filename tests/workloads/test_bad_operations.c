@@ -212,6 +212,88 @@ START_TEST(one_bad_transfer_of_a_stream_is_found_at_its_target_with_its_class)
 }
 END_TEST
 
+/* Long enough for a check to stop before it has seen all that is missing. */
+#define LONG_PAYLOAD_BYTES (192 * KIB)
+
+static const struct gap {
+    uint32_t from_eighth;
+    uint32_t to_eighth;
+    enum finding_class class;
+} gaps[] = {{0, 8, CLASS_LOST}, {0, 5, CLASS_TORN}, {3, 8, CLASS_TORN}, {2, 6, CLASS_TORN}};
+
+struct gap_trap {
+    struct gap gap;
+    uint32_t spared;
+    bool sprung;
+};
+
+static void leave_gap(void *context, struct packet *packet)
+{
+    struct gap_trap *const trap = context;
+
+    if (trap->sprung || !packet->op || packet->bytes < LONG_PAYLOAD_BYTES || trap->spared-- > 0) {
+        packet_apply(packet);
+        return;
+    }
+
+    const bool get = packet->op->kind == OP_GET;
+    uint8_t *const to = get ? packet->local : packet->remote;
+    const uint8_t *const from = get ? packet->remote : packet->local;
+    const uint64_t end = packet->bytes / 8 * trap->gap.to_eighth;
+    memcpy(to, from, packet->bytes / 8 * trap->gap.from_eighth);
+    memcpy(to + end, from + end, packet->bytes - end);
+    trap->sprung = true;
+}
+
+/* The check goes upward after a NIC, and downward after a CPU. The first transfer lands on a
+ * prefill. */
+START_TEST(a_long_transfer_is_lost_only_if_none_of_it_came)
+{
+    struct gap_trap trap = {gaps[_i / 4], .spared = _i / 2 % 2 ? 3 : 0};
+    struct cluster *const cluster =
+        cluster_launch((struct recipe){.ranks = 1,
+                                       .workloads = BIT(WORKLOAD_STREAM),
+                                       .cap_bytes = 128 * MIB,
+                                       .copies_by_cpu = _i % 2});
+
+    cluster->net.meddle = leave_gap;
+    cluster->net.context = &trap;
+    RUN_UNTIL(cluster, trap.sprung);
+    cluster_finish(cluster);
+    ck_assert_uint_eq(cluster->found_count, 1);
+    ck_assert_msg(cluster->found->finding.class == trap.gap.class, "%s",
+                  found_text(cluster->found).text);
+    cluster_close(cluster);
+}
+END_TEST
+
+static void count_read_backs(void *context, struct packet *packet)
+{
+    uint32_t *const count = context;
+
+    packet_apply(packet);
+    *count += packet->op && packet->bytes == WORD_BYTES;
+}
+
+START_TEST(a_put_of_a_stream_is_read_back_unless_a_cpu_copies_it_to_host_memory)
+{
+    const struct recipe recipe = {.workloads = BIT(WORKLOAD_STREAM),
+                                  .path = (enum rma_path)(_i / 2),
+                                  .copies_by_cpu = _i % 2};
+    struct cluster *const cluster = cluster_launch(recipe);
+    uint32_t read_backs = 0;
+
+    cluster->net.meddle = count_read_backs;
+    cluster->net.context = &read_backs;
+    RUN_UNTIL(cluster, cluster->nodes[0].counters.workloads[WORKLOAD_STREAM].details[WAY_PUT] >= 3);
+    ck_assert(recipe.copies_by_cpu && recipe.path == RMA_PATH_HOST ? read_backs == 0
+                                                                   : read_backs >= 3);
+    cluster_finish(cluster);
+    ck_assert_uint_eq(cluster->found_count, 0);
+    cluster_close(cluster);
+}
+END_TEST
+
 static void spoil_read_back(void *context, struct packet *packet)
 {
     bool *const done = context;
@@ -514,6 +596,10 @@ void add_tests(TCase *tests)
                         0, COUNT_OF(transfers) * 3 * RMA_PATH_COUNT);
     tcase_add_loop_test(tests, a_bit_flipped_beside_a_payload_between_two_transfers_is_found, 0,
                         2 * RMA_PATH_COUNT);
+    tcase_add_loop_test(tests, a_long_transfer_is_lost_only_if_none_of_it_came, 0,
+                        4 * COUNT_OF(gaps));
+    tcase_add_loop_test(tests, a_put_of_a_stream_is_read_back_unless_a_cpu_copies_it_to_host_memory,
+                        0, 2 * RMA_PATH_COUNT);
     tcase_add_test(tests, the_word_that_a_stream_reads_back_is_checked);
     tcase_add_loop_test(tests, one_bad_atomic_is_found_with_its_class_in_each_variant_and_width, 0,
                         2 * COUNT_OF(bad_atomics) * (VARIANT_COMPARE_SWAP + 1));

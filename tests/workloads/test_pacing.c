@@ -138,32 +138,6 @@ START_TEST(a_put_that_is_refused_for_good_times_out_within_the_peak)
 }
 END_TEST
 
-static void count_read_backs(void *context, struct packet *packet)
-{
-    uint32_t *const count = context;
-
-    packet_apply(packet);
-    *count += packet->op && packet->bytes == WORD_BYTES;
-}
-
-/* The second rank's memory is the host's or a device's. The first sends as a paced rank does. */
-START_TEST(a_put_is_read_back_unless_it_goes_to_host_memory)
-{
-    struct cluster *const cluster = cluster_launch((struct recipe){
-        .workloads = BIT(WORKLOAD_STREAM), .path = (enum rma_path)_i, .stalls_together = true});
-    struct streamer *const first = node_state(&cluster->nodes[0], WORKLOAD_STREAM);
-    uint32_t read_backs = 0;
-
-    first->paced = true;
-    cluster->nodes[1].context.paused = UINT32_MAX;
-    cluster->net.meddle = count_read_backs;
-    cluster->net.context = &read_backs;
-    RUN_UNTIL(cluster, ways_of(cluster, 0)[WAY_PUT] >= 3);
-    ck_assert(_i == RMA_PATH_HOST ? read_backs == 0 : read_backs >= 3);
-    finish_clean(cluster);
-}
-END_TEST
-
 START_TEST(a_lost_partner_is_no_finding_and_the_others_drain)
 {
     struct cluster *const cluster = launch(3, 0, (uint64_t)_i);
@@ -187,6 +161,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_rank_whose_sender_has_paused_still_puts_and_gets, 0, 4);
     tcase_add_loop_test(tests, every_rank_sends_whichever_are_paced, 0, 8);
     tcase_add_loop_test(tests, a_put_that_is_refused_for_good_times_out_within_the_peak, 0, 24);
-    tcase_add_loop_test(tests, a_put_is_read_back_unless_it_goes_to_host_memory, 0, RMA_PATH_COUNT);
     tcase_add_loop_test(tests, a_lost_partner_is_no_finding_and_the_others_drain, 0, 8);
 }

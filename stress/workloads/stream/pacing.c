@@ -11,7 +11,7 @@
 #define MOST_HELD_STEPS 128
 
 /* Time for a partner to read this rank's last message, and to get ready to post as well. */
-#define LEAD_NS (4 * NS_PER_US)
+#define LEAD_NS (2 * NS_PER_US)
 
 /* A GPU or other threads check one payload while the next is copied, which takes more sources. */
 bool pacing_applies(const struct context *context)

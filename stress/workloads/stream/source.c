@@ -77,13 +77,13 @@ static uint32_t choose_partner(struct streamer *stream)
     return partner;
 }
 
-/* On shm, a put one way and a get the other way take the same lock. So in a peak, the workers of a
- * host all put, and then all get. */
+/* A put one way and a get the other way take the same lock on shm, and on tcp they are slower than
+ * two of a kind. So in a peak on a software provider, all workers put, and then all get. */
 static uint32_t choose_way(const struct streamer *stream, const struct stream_slot *source)
 {
     const struct context *const context = stream->context;
 
-    if (stream_is_in_peak(stream) && context->peers->fabric->stalls_together)
+    if (stream_is_in_peak(stream) && context->peers->fabric->copies_by_cpu)
         return (uint32_t)(context->slice_ms / WAY_MS % WAY_COUNT);
     return (source->uses + source->terms.filling + 1) % WAY_COUNT;
 }
@@ -113,7 +113,7 @@ static uint64_t last_word(const struct streamer *stream, const struct stream_slo
 }
 
 /* A NIC may report a put complete before it has landed. A get forces it into the target's memory.
- */
+ * A CPU that copies to host memory reports it only after the copy. */
 static enum status flush(const struct streamer *stream, struct stream_slot *source,
                          struct error *err)
 {
@@ -259,9 +259,7 @@ static void hear(const struct streamer *stream, struct stream_slot *source,
         return;
     }
     source->terms.remote = answer.remote;
-    /* Between host memories, shm completes a put only after its copy, and a paced rank would stand
-     * idle during the get. */
-    source->flushes = !(stream->paced && answer.on_host);
+    source->flushes = answer.needs_flush;
     source->state = SLOT_POSTING;
 }
 

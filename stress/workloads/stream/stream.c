@@ -12,6 +12,10 @@
  * transfer under way in each direction, so that may be longer. */
 #define CPU_SPAN_BYTES MIB
 
+/* Sockets copy twice, and their buffers must fit in the cache too. Between nodes, a shorter
+ * transfer would lose more to the round trip that follows it. */
+#define LOOPBACK_SPAN_BYTES (512 * KIB)
+
 /* Enough for one payload to move while others are asked for and checked. A software provider gains
  * nothing from more, since its CPUs do the moving too. */
 #define FEW_SLOTS 4
@@ -77,14 +81,24 @@ static bool stream_drained(const void *state)
            !peers_has_partner(stream->context->peers);
 }
 
+static uint64_t usual_span_bytes(const struct streamer *stream, bool by_cpu)
+{
+    const struct context *const context = stream->context;
+
+    if (!by_cpu || stream->paced)
+        return MAX_SPAN_BYTES;
+    return context->peers && !context->peers->fabric->stalls_together && context->nodes <= 1
+               ? LOOPBACK_SPAN_BYTES
+               : CPU_SPAN_BYTES;
+}
+
 static void choose_sizes(struct streamer *stream, bool by_cpu)
 {
     const struct pool *const pool = stream->context->pool;
     const uint64_t page_bytes = pool->config.device->page_bytes;
     const uint64_t peak_bytes = mapping_stream_budget(pool, true);
     const uint64_t mixed_bytes = mapping_stream_budget(pool, false);
-    const uint64_t usual_bytes = by_cpu && !stream->paced ? CPU_SPAN_BYTES : MAX_SPAN_BYTES;
-    const uint64_t longest = min_u64(min_u64(usual_bytes, pool->extent_bytes),
+    const uint64_t longest = min_u64(min_u64(usual_span_bytes(stream, by_cpu), pool->extent_bytes),
                                      min_u64(peak_bytes / FEW_SLOTS, mixed_bytes));
     const uint64_t span_bytes = max_u64(round_down(longest, page_bytes), page_bytes);
     const uint64_t wanted = pool->registration.direct ? MAX_STREAM_SLOTS : STAGED_SLOTS;
@@ -115,6 +129,7 @@ static enum status open_side(struct streamer *stream, struct stream_side *side, 
 
 static enum status create(struct context *context, void **state, struct error *err)
 {
+    const bool by_cpu = !context->peers || context->peers->fabric->copies_by_cpu;
     struct streamer *const stream = calloc(1, sizeof *stream);
 
     if (!stream)
@@ -125,7 +140,8 @@ static enum status create(struct context *context, void **state, struct error *e
     stream->sources.rng = rng_stream(context->seed, STREAM_BULK, context->rank);
     stream->targets.rng = (struct rng){rng_next(&stream->sources.rng)};
     stream->paced = pacing_applies(context);
-    choose_sizes(stream, !context->peers || context->peers->fabric->copies_by_cpu);
+    stream->cpu_fills_targets = by_cpu && context->pool->config.device->memory == MEMORY_HOST;
+    choose_sizes(stream, by_cpu);
 
     const enum status status = open_side(stream, &stream->sources, err);
     return status == STATUS_OK ? open_side(stream, &stream->targets, err) : status;

@@ -40,7 +40,7 @@ struct stream_answer {
     struct remote remote;
     uint32_t bytes;
     uint32_t clean;
-    uint32_t on_host; /* whether the target is host memory */
+    uint32_t needs_flush; /* whether a get is to follow the put */
 };
 
 enum slot_state {
@@ -87,7 +87,8 @@ struct streamer {
     uint32_t mixed_slots;
     uint32_t most_in_flight; /* of each side */
     uint32_t fillings;
-    bool paced; /* see pacing.c */
+    bool paced;             /* see pacing.c */
+    bool cpu_fills_targets; /* they are host memory, and the provider has no NIC to do it */
     struct tour tour;
     struct stream_side sources;
     struct stream_side targets;

@@ -23,19 +23,19 @@ static struct pattern own_pattern(const struct stream_slot *target, uint64_t off
     return extent_pattern_at(target->mapping.extent, target->mapping.span.address + offset);
 }
 
-/* Checks and mends the guards, and does `kind` to what lies between them. */
-static enum status sweep(struct stream_slot *target, enum slot_state state, enum sweep_kind kind,
-                         struct pattern expect, struct pattern write, struct error *err)
+/* Checks and mends the guards, and does `between` to what lies between them. */
+static enum status sweep(struct stream_slot *target, enum slot_state state, struct sweep_op between,
+                         struct error *err)
 {
     const struct mapping *const mapping = &target->mapping;
     const uint64_t end = STREAM_GUARD_BYTES + target->terms.bytes;
 
+    between.address = mapping->span.address + STREAM_GUARD_BYTES;
+    between.bytes = target->terms.bytes;
     work_clear(&target->work);
     work_add(&target->work,
              mapping_sweep(mapping, 0, STREAM_GUARD_BYTES, own_pattern(target, 0), true));
-    work_add(&target->work,
-             (struct sweep_op){mapping->span.address + STREAM_GUARD_BYTES, target->terms.bytes,
-                               .kind = kind, .expect = expect, .write = write});
+    work_add(&target->work, between);
     work_add(&target->work,
              mapping_sweep(mapping, end, STREAM_GUARD_BYTES, own_pattern(target, end), true));
     target->state = state;
@@ -46,10 +46,12 @@ static enum status sweep(struct stream_slot *target, enum slot_state state, enum
 static enum status prefill(const struct streamer *stream, struct stream_slot *target,
                            struct error *err)
 {
-    const struct pattern before = target->held;
+    const struct sweep_op rewrite = {.kind = SWEEP_REWRITE,
+                                     .expect = target->held,
+                                     .write = pattern_inverse(incoming(stream, target))};
 
-    target->held = pattern_inverse(incoming(stream, target));
-    return sweep(target, SLOT_FILLING, SWEEP_REWRITE, before, target->held, err);
+    target->held = rewrite.write;
+    return sweep(target, SLOT_FILLING, rewrite, err);
 }
 
 /* Whether the host copy has the extent's own pattern from `from` to `to`. */
@@ -81,14 +83,16 @@ static enum status collect(const struct streamer *stream, const struct stream_sl
     return mapping_collect(stream->context->pool, &part, err);
 }
 
+/* Where a CPU has copied the payload, its end is still in the nearest cache, and is read first. */
 static enum status check(const struct streamer *stream, struct stream_slot *target,
                          struct error *err)
 {
-    const struct pattern payload = incoming(stream, target);
+    const struct sweep_op compare = {.kind = SWEEP_CHECK,
+                                     .expect = incoming(stream, target),
+                                     .descending = stream->cpu_fills_targets};
     const enum status status = collect(stream, target, err);
 
-    return status == STATUS_OK ? sweep(target, SLOT_CHECKING, SWEEP_CHECK, payload, payload, err)
-                               : status;
+    return status == STATUS_OK ? sweep(target, SLOT_CHECKING, compare, err) : status;
 }
 
 /* Whether each wrong byte of a word is what the target held before. */
@@ -102,6 +106,28 @@ static bool is_old_data(const struct stream_slot *target, uint64_t offset, uint6
             return false;
     }
     return true;
+}
+
+/* A check stops once too much is wrong, so the payload's two ends tell how much of it is missing.
+ */
+static enum status classify_missing(const struct streamer *stream, const struct stream_slot *target,
+                                    const struct mismatch *wrong, enum finding_class *class,
+                                    struct error *err)
+{
+    const uint64_t ends[] = {0, target->terms.bytes - WORD_BYTES};
+    const uint64_t start = target->mapping.span.address + STREAM_GUARD_BYTES;
+    bool whole = wrong->cut_short || wrong->bytes == target->terms.bytes;
+    enum status status = STATUS_OK;
+
+    for (size_t i = 0; i < COUNT_OF(ends) && whole && status == STATUS_OK; i++) {
+        uint64_t word = 0;
+
+        status = device_read(stream->context->pool->config.device,
+                             (struct block){start + ends[i], WORD_BYTES}, &word, err);
+        whole = word == pattern_word(&target->held, ends[i] / WORD_BYTES);
+    }
+    *class = whole ? CLASS_LOST : CLASS_TORN;
+    return status;
 }
 
 /* As for a put, but for a prefill that is the payload before. A run of wrong words is judged by its
@@ -123,11 +149,9 @@ static enum status classify(const struct streamer *stream, const struct stream_s
     const uint64_t right = pattern_word(&expected, offset / WORD_BYTES);
 
     *class = classify_put(&wrong, &slot, &payload, stream->context->ranks);
-    if (*class != CLASS_BIT_FLIP && wrong.foreign != right &&
+    if (status == STATUS_OK && *class != CLASS_BIT_FLIP && wrong.foreign != right &&
         is_old_data(target, offset, right, wrong.foreign))
-        *class = wrong.address == slot.address && (wrong.cut_short || wrong.bytes == slot.bytes)
-                     ? CLASS_LOST
-                     : CLASS_TORN;
+        return classify_missing(stream, target, &wrong, class, err);
     return status;
 }
 
@@ -150,9 +174,11 @@ static enum status report(const struct streamer *stream, const struct stream_slo
 /* Gives the span its own pattern back. `kind` says whether to check it once more. */
 static enum status restore(struct stream_slot *target, enum sweep_kind kind, struct error *err)
 {
+    const struct sweep_op back = {
+        .kind = kind, .expect = target->held, .write = own_pattern(target, STREAM_GUARD_BYTES)};
+
     lease_end(&target->lease);
-    return sweep(target, SLOT_RESTORING, kind, target->held,
-                 own_pattern(target, STREAM_GUARD_BYTES), err);
+    return sweep(target, SLOT_RESTORING, back, err);
 }
 
 static enum status restore_if_spent(const struct streamer *stream, struct stream_slot *target,
@@ -193,7 +219,7 @@ static enum status answer(const struct streamer *stream, struct stream_slot *tar
 {
     const struct stream_answer body = {mapping_remote(&target->mapping, STREAM_GUARD_BYTES),
                                        target->terms.bytes, target->work.batch.found.count == 0,
-                                       stream->context->pool->config.device->memory == MEMORY_HOST};
+                                       !stream->cpu_fills_targets};
 
     return lease_send(stream->context->peers, &target->lease, verb, &body, sizeof body, err);
 }
