@@ -153,7 +153,7 @@ struct counters {
     struct path_counters paths[PATH_KIND_COUNT];
     struct pair_counters pairs[MAX_GPU_PEERS];
     struct path_counters nic_received; /* `paths` has what was sent */
-    uint64_t nic_starved; /* 1 if the cap, the memlock limit or delays leave too little in flight */
+    uint64_t nic_starved; /* 1 if the cap or the memlock limit leaves too little in flight */
     struct path_counters arithmetic; /* its "bytes" are operations of a GPU's heaviest kernel */
     uint64_t unlisted_findings;      /* found, but past a limit on how many are described */
     enum phase phase;

@@ -294,8 +294,7 @@ static void say_rate(struct sentence *line, const struct reason *reason)
     else
         SAY(line, ", below --min-rate of %s%s", due.text,
             reason->code == REASON_RATE_UNMEASURED
-                ? ", but a short run, a small cap, a low `ulimit -l` or --inject=delay may be "
-                  "the cause"
+                ? ", but a short run, a small cap or a low `ulimit -l` may be the cause"
                 : "");
     if (reason->values[3])
         SAY(line, "; it met only one other node, so the cause may be either node's NIC or the link "

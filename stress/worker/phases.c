@@ -47,12 +47,6 @@ static enum phase mixed_phase(uint32_t node_workloads)
     return PHASE_MIXED;
 }
 
-bool phases_in_peak(const struct phases *phases)
-{
-    return phases->context->counters->phase != PHASE_MIXED &&
-           mixed_phase(phases->node_workloads) == PHASE_MIXED;
-}
-
 static enum phase phase_at(uint32_t node_workloads, bool on_gpu, uint64_t into_ns,
                            uint64_t length_ns)
 {
@@ -122,6 +116,12 @@ static void end_timed_peak(const struct context *context, struct path_counters *
         path_add_peak(path, peak);
 }
 
+/* A rate that injected delays have lowered would fail a healthy NIC. */
+static bool is_delayed(const struct fault_schedule *faults)
+{
+    return faults->rates.of[FAULT_DELAY] > 0 && !faults->in_peak;
+}
+
 static void end_phase(const struct phases *phases, uint64_t now_ns)
 {
     struct context *const context = phases->context;
@@ -132,7 +132,7 @@ static void end_phase(const struct phases *phases, uint64_t now_ns)
     if (context->counters->phase == PHASE_MEMORY)
         path_add_peak(&context->counters->paths[memory],
                       (struct peak){context->cycle, pool->swept_bytes - phases->swept_bytes, ns});
-    if (context->counters->phase == PHASE_FABRIC)
+    if (context->counters->phase == PHASE_FABRIC && !is_delayed(phases->faults))
         end_fabric_peak(context, ns);
     if (context->counters->phase == PHASE_COPIES)
         end_timed_peak(context, &context->counters->paths[PATH_PCIE], context->traffic.host_copies);
@@ -148,6 +148,9 @@ static void begin_phase(struct phases *phases, enum phase phase, uint64_t cycle,
     context->cycle = cycle;
     context->paused = ~workloads_in(context, phase);
     context->traffic = (struct phase_traffic){0};
+    /* A workload that runs alone has no other phase in which its faults could fire. */
+    phases->faults->in_peak =
+        phase != PHASE_MIXED && mixed_phase(phases->node_workloads) == PHASE_MIXED;
     phases->phase_start_ns = now_ns;
     phases->swept_bytes = context->pool->swept_bytes;
 }

@@ -5,12 +5,14 @@
 #ifndef PGSTRESS_WORKER_PHASES_H
 #define PGSTRESS_WORKER_PHASES_H
 
+#include "faults/schedule.h"
 #include "stress/comm/context.h"
 
-/* Starts as zeros, but for the first two fields. */
+/* Starts as zeros, but for the first three fields. */
 struct phases {
     struct context *context;
-    uint32_t node_workloads; /* that run on any worker of this node */
+    uint32_t node_workloads;       /* that run on any worker of this node */
+    struct fault_schedule *faults; /* is told when a peak begins and ends */
     bool begun;
     uint64_t run_start_ns;
     uint64_t cycle_start_ns; /* since the start of the run */
@@ -21,8 +23,5 @@ struct phases {
 /* Enters the phase that is due at `now_ns`. The first call starts the run. Once the context is
  * stopping or the duration is over, the phase is mixed. */
 void phases_follow_clock(struct phases *phases, uint64_t now_ns);
-
-/* False throughout a run of one workload, which has no other phase than its peak. */
-bool phases_in_peak(const struct phases *phases);
 
 #endif

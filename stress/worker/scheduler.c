@@ -46,10 +46,10 @@ static enum status start_each(struct scheduler *scheduler, uint32_t chosen, stru
 /* Workloads that need a GPU are stepped by feed_device, so they get a slice only if no other runs.
  */
 enum status scheduler_start(struct scheduler *scheduler, struct context *context, uint32_t chosen,
-                            uint32_t on_node, struct error *err)
+                            uint32_t on_node, struct fault_schedule *faults, struct error *err)
 {
-    *scheduler =
-        (struct scheduler){.context = context, .chosen = chosen, .phases = {context, on_node}};
+    *scheduler = (struct scheduler){
+        .context = context, .chosen = chosen, .phases = {context, on_node, faults}};
 
     const enum status status = start_each(scheduler, chosen & ~workloads_needing_gpu(), err);
     scheduler->turns = (uint32_t)max_u64(scheduler->count, 1);

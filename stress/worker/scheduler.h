@@ -26,7 +26,7 @@ struct scheduler {
 /* `on_node` are the workloads of all the node's workers. Call scheduler_finish even if this fails.
  */
 enum status scheduler_start(struct scheduler *scheduler, struct context *context, uint32_t chosen,
-                            uint32_t on_node, struct error *err);
+                            uint32_t on_node, struct fault_schedule *faults, struct error *err);
 
 enum status scheduler_run_slice(struct scheduler *scheduler, struct error *err);
 

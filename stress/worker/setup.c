@@ -310,7 +310,7 @@ enum status setup_start_workloads(struct worker_setup *setup, struct error *err)
     if (setup->fabric)
         expose_pool(setup);
     return scheduler_start(&setup->scheduler, &setup->context, config->workloads,
-                           config->node_workloads, err);
+                           config->node_workloads, &setup->faults, err);
 }
 
 void setup_end_workloads(struct worker_setup *setup)

@@ -304,16 +304,6 @@ static enum status fill(struct worker *worker, struct error *err)
     return wait_to_be_told(worker, FRAME_RUN, err);
 }
 
-/* Or a healthy node would miss its floors. Where `stream` runs alone, the delays must fall in its
- * peaks, and the NIC's rate is then in doubt. */
-static void keep_delays_out_of_rates(struct worker_setup *setup)
-{
-    setup->faults.in_peak = phases_in_peak(&setup->scheduler.phases);
-    setup->counters.nic_starved |= setup->counters.phase == PHASE_FABRIC &&
-                                   !setup->faults.in_peak &&
-                                   setup->faults.rates.of[FAULT_DELAY] > 0;
-}
-
 /* A worker that has drained goes on serving until all its partners have. */
 static enum status run(struct worker *worker, struct error *err)
 {
@@ -325,7 +315,6 @@ static enum status run(struct worker *worker, struct error *err)
         if (worker->told == FRAME_STOP && !setup->context.stopping)
             scheduler_stop(&setup->scheduler);
         status = scheduler_run_slice(&setup->scheduler, err);
-        keep_delays_out_of_rates(setup);
         if (status == STATUS_OK && !drained && scheduler_drained(&setup->scheduler)) {
             drained = true;
             tell(worker, FRAME_DRAINED, NULL, 0);

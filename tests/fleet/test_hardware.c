@@ -50,7 +50,7 @@ START_TEST(an_expectation_fails_a_saved_pass_and_what_a_report_lacks_is_incomple
 }
 END_TEST
 
-static void save_paced(const char *node, int gigabytes)
+static json_t *with_gpu_rate(const char *node, int gigabytes)
 {
     char paths[256] = "";
 
@@ -58,7 +58,12 @@ static void save_paced(const char *node, int gigabytes)
                 "[{\"node\": \"%s\", \"kind\": \"gpu\", \"from\": \"cuda:1\", "
                 "\"bytes_per_second\": %d000000000}]",
                 node, gigabytes);
-    save(edited(passed(node), "paths", paths), "in/%s.json", node);
+    return edited(passed(node), "paths", paths);
+}
+
+static void save_paced(const char *node, int gigabytes)
+{
+    save(with_gpu_rate(node, gigabytes), "in/%s.json", node);
 }
 
 START_TEST(a_path_is_held_to_like_nodes_and_to_a_floor)
@@ -82,9 +87,7 @@ END_TEST
 
 START_TEST(a_floor_does_not_fail_a_run_that_lost_a_worker)
 {
-    json_t *const report = edited(passed("n1"), "paths",
-                                  "[{\"node\": \"n1\", \"kind\": \"gpu\", \"from\": \"cuda:1\", "
-                                  "\"bytes_per_second\": 1000000000000}]");
+    json_t *const report = with_gpu_rate("n1", 1000);
 
     save(_i ? edited(edited(report, "workers.0.state", "\"killed\""), "verdict", "\"incomplete\"")
             : report,

@@ -148,7 +148,7 @@ void cluster_start(struct cluster *cluster)
                 "wrong path");
         MUST(cluster, peers_open(&node->context, node->fabric, &cluster->err));
         MUST(cluster, scheduler_start(&node->scheduler, &node->context, recipe->workloads,
-                                      recipe->workloads, &cluster->err));
+                                      recipe->workloads, &node->faults, &cluster->err));
     }
 }
 

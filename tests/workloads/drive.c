@@ -163,6 +163,7 @@ static enum status run(struct context *context, struct fabric *fabric, struct er
 {
     const uint32_t chosen = BIT(WORKLOAD_MEMORY) | BIT(WORKLOAD_STREAM);
     static struct scheduler scheduler;
+    static struct fault_schedule no_faults;
     enum status status;
 
     while ((status = pool_climb(context->pool, err)) == STATUS_BUSY)
@@ -172,7 +173,7 @@ static enum status run(struct context *context, struct fabric *fabric, struct er
     mappings_begin(context->pool, fabric, true, UINT64_MAX);
     status = peers_open(context, fabric, err);
     if (status == STATUS_OK)
-        status = scheduler_start(&scheduler, context, chosen, chosen, err);
+        status = scheduler_start(&scheduler, context, chosen, chosen, &no_faults, err);
     while (status == STATUS_OK && context->counters->paths[PATH_NIC].total_ns == 0)
         status = scheduler_run_slice(&scheduler, err);
     return status;

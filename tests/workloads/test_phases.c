@@ -60,7 +60,7 @@ START_TEST(each_phase_has_its_share_and_full_load_follows_idle)
 
         set_time(cluster, 0, ms);
         spent_ms[node->counters.phase]++;
-        REQUIRE(phases_in_peak(&node->scheduler.phases) ==
+        REQUIRE(node->faults.in_peak ==
                     (node->counters.phase != PHASE_MIXED && shares[_i].percent[PHASE_MIXED] > 0),
                 "only a run with mixed phases has peaks apart from them");
         REQUIRE(before != PHASE_IDLE || node->counters.phase == PHASE_IDLE ||
@@ -150,6 +150,25 @@ START_TEST(peaks_give_each_path_and_link_a_rate_within_the_limits)
 }
 END_TEST
 
+START_TEST(a_peak_into_which_delays_are_injected_gives_no_rate)
+{
+    const bool alone = _i % 2;
+    const bool delayed = _i / 2;
+    struct cluster *const cluster = launch_for(
+        (struct recipe){.nodes = 2,
+                        .workloads = BIT(WORKLOAD_STREAM) | (alone ? 0 : BIT(WORKLOAD_MEMORY))},
+        1000);
+    struct node *const node = &cluster->nodes[0];
+
+    node->faults.rates.of[FAULT_DELAY] = delayed;
+    run_between(cluster, 0, 1000, 1);
+    ck_assert_uint_gt(node->counters.workloads[WORKLOAD_STREAM].bytes, 0);
+    ck_assert((node->counters.paths[PATH_NIC].total_ns == 0) == (alone && delayed));
+    ck_assert((link_peak_rate(&node->link_counters[1]) == 0) == (alone && delayed));
+    cluster_close(cluster);
+}
+END_TEST
+
 /* Each phase lasts longer than a lease may be silent. */
 START_TEST(a_partner_in_another_phase_is_served)
 {
@@ -196,5 +215,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, in_a_peak_nothing_competes, 0, RMA_PATH_COUNT);
     tcase_add_loop_test(tests, peaks_give_each_path_and_link_a_rate_within_the_limits, 0,
                         COUNT_OF(recipes));
+    tcase_add_loop_test(tests, a_peak_into_which_delays_are_injected_gives_no_rate, 0, 4);
     tcase_add_loop_test(tests, a_partner_in_another_phase_is_served, 0, 3);
 }
