@@ -34,6 +34,8 @@ struct peak peak_better(struct peak one, struct peak other)
 void path_add_peak(struct path_counters *path, struct peak peak)
 {
     path->best = peak_better(path->best, peak);
+    if (peak.cycle < FIRST_PEAKS)
+        path->first[peak.cycle] = peak;
     path->recent[peak.cycle % RECENT_PEAKS] = peak;
     path->total_ns += peak.ns;
 }
@@ -81,7 +83,8 @@ struct peak path_peak_of_cycle(const struct path_counters *const *sharers, uint3
     struct peak sum = {.cycle = cycle};
 
     for (uint32_t i = 0; i < count; i++) {
-        const struct peak own = sharers[i]->recent[cycle % RECENT_PEAKS];
+        const struct peak own = cycle < FIRST_PEAKS ? sharers[i]->first[cycle]
+                                                    : sharers[i]->recent[cycle % RECENT_PEAKS];
 
         if (own.cycle == cycle) {
             sum.bytes += own.bytes;

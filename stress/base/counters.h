@@ -80,6 +80,7 @@ enum path_kind {
 };
 
 enum {
+    FIRST_PEAKS = 4,
     RECENT_PEAKS = 16,
     /* A shorter peak gives a rate, but one too noisy to hold against a part. */
     TELLING_PEAK_NS = 200 * 1000 * 1000,
@@ -94,6 +95,7 @@ struct peak {
 
 struct path_counters {
     struct peak best;
+    struct peak first[FIRST_PEAKS];   /* by cycle */
     struct peak recent[RECENT_PEAKS]; /* by cycle, modulo their number */
     uint64_t total_ns;                /* in all its peaks */
 };
@@ -174,7 +176,8 @@ void pair_add_copies(struct pair_counters *pair, uint64_t bytes, uint64_t ns);
 
 uint64_t path_latest_cycle(const struct path_counters *const *sharers, uint32_t count);
 
-/* What `count` workers moved together in a recent cycle, over the longest of their times. */
+/* What `count` workers moved together in a first or a recent cycle, over the longest of their
+ * times. */
 struct peak path_peak_of_cycle(const struct path_counters *const *sharers, uint32_t count,
                                uint64_t cycle);
 

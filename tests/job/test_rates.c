@@ -1,4 +1,4 @@
-/* A job's NICs against --min-rate. */
+/* A job's NICs and shared memory against --min-rate. */
 #include <stdlib.h>
 
 #include "stress/base/clock.h"
@@ -117,9 +117,39 @@ START_TEST(only_peaks_of_one_cycle_add_up_between_the_tasks_of_a_node)
 }
 END_TEST
 
+/* Host memory is slower during the repeats, which may fill a run's last minutes. */
+START_TEST(a_memory_that_tasks_share_keeps_its_rate_from_the_first_cycles)
+{
+    fake_job_open(2);
+
+    struct path_counters *const host = &sample.workers->counters.paths[PATH_HOST];
+    const uint64_t early = _i ? 20 : 25;
+    sample.shares_node = true;
+    for (uint32_t task = 2; task-- > 0;) {
+        fake_job_turn_to(task);
+        fake_job_work_with_all();
+        for (uint64_t cycle = 0; cycle < 100; cycle++)
+            path_add_peak(host, (struct peak){cycle, (cycle < 3 ? early : 15) * GB, NS_PER_S});
+        sample.path_count = 0;
+        sample.expect.min_rates[PATH_HOST] = 45 * GB;
+        result_update_paths(&sample);
+        fake_job_post();
+        *host = (struct path_counters){0};
+    }
+    fake_job.tasks[1].node = 0;
+
+    const struct result *const node = fake_job_report(0)->results;
+    ck_assert_uint_eq(node->paths->bytes_per_second, 2 * early * GB);
+    ck_assert_int_eq(node->stated.verdict, _i ? VERDICT_FAIL : VERDICT_PASS);
+    fake_job_close();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, two_nodes_below_a_floor_fail_the_job_and_drain_neither, 0, 2);
+    tcase_add_loop_test(tests, a_memory_that_tasks_share_keeps_its_rate_from_the_first_cycles, 0,
+                        2);
     tcase_add_test(tests, one_peak_drains_no_partner_of_a_slow_nic);
     tcase_add_test(tests, a_third_node_shows_which_nic_is_slow);
     tcase_add_loop_test(tests, only_peaks_of_one_cycle_add_up_between_the_tasks_of_a_node, 0,

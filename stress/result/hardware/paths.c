@@ -127,15 +127,18 @@ static struct peak best_peak_of(const struct result *result, struct path_result 
     return path_best_peak(sharers.list, sharers.count);
 }
 
-uint32_t path_last_peaks(const struct result *result, const struct path_result *path, bool received,
-                         struct peak out[LAST_PEAKS])
+uint32_t path_peaks_to_share(const struct result *result, const struct path_result *path,
+                             bool received, struct peak out[SHARED_PEAKS])
 {
     const struct sharers sharers = sharers_of(result, path, received);
     const uint64_t least_ns = path->best.ns >= TELLING_PEAK_NS ? TELLING_PEAK_NS : 1;
     const uint64_t latest = path_latest_cycle(sharers.list, sharers.count);
+    const uint64_t skipped = excess(latest + 1, SHARED_PEAKS);
     uint32_t count = 0;
 
-    for (uint64_t cycle = excess(latest, LAST_PEAKS - 1); cycle <= latest; cycle++) {
+    for (uint64_t i = 0; i < SHARED_PEAKS; i++) {
+        const uint64_t cycle = i < FIRST_PEAKS ? i : i + skipped;
+
         out[count] = path_peak_of_cycle(sharers.list, sharers.count, cycle);
         count += out[count].ns >= least_ns;
     }

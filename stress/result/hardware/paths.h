@@ -7,7 +7,8 @@
 #include "stress/result/part.h"
 
 enum {
-    LAST_PEAKS = 8
+    LAST_PEAKS = 8,
+    SHARED_PEAKS = FIRST_PEAKS + LAST_PEAKS
 };
 
 struct result;
@@ -50,10 +51,11 @@ struct shown show_path_rate(enum path_kind kind, uint64_t bytes_per_second, int 
 /* Bytes a second in one direction; 0 if unknown. */
 uint64_t rating_of_pcie(struct pcie_link link);
 
-/* A running task's peaks on the path in its last cycles, without those too brief to count.
- * Returns how many. Only a NIC has any that are `received`. */
-uint32_t path_last_peaks(const struct result *result, const struct path_result *path, bool received,
-                         struct peak out[LAST_PEAKS]);
+/* A running task's peaks on the path in its first and its last cycles, without those too brief to
+ * count. The last may all fall in the memory workload's repeats, which are slower. Returns how
+ * many. Only a NIC has any that are `received`. */
+uint32_t path_peaks_to_share(const struct result *result, const struct path_result *path,
+                             bool received, struct peak out[SHARED_PEAKS]);
 
 /* Takes in the workers' counters. They hold only recent peaks, so call it every few seconds. */
 void result_update_paths(struct result *result);

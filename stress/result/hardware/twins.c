@@ -214,15 +214,15 @@ static bool stands_in_for_nics(const struct result *result, const struct path_re
 }
 
 /* The tasks of a node share its memory and its NICs, and one may gain what another loses. So each
- * adds its rates in its last cycles, for join_tasks to add up. Returns the new count. */
+ * adds its rates in its first and last cycles, for join_tasks to add up. Returns the new count. */
 static uint32_t add_cycles(const struct result *result, const struct path_result *path,
                            struct trait *out, uint32_t count)
 {
     if ((path->kind != PATH_HOST && path->kind != PATH_NIC) || stands_in_for_nics(result, path))
         return count;
     for (uint8_t received = 0; received <= 1; received++) {
-        struct peak peaks[LAST_PEAKS];
-        const uint32_t peak_count = path_last_peaks(result, path, received, peaks);
+        struct peak peaks[SHARED_PEAKS];
+        const uint32_t peak_count = path_peaks_to_share(result, path, received, peaks);
 
         for (uint32_t i = 0; i < peak_count && count < MAX_TRAITS; i++) {
             struct trait *const trait = &out[count++];
