@@ -121,7 +121,7 @@ static uint32_t next_stage(struct trace *trace, const struct sweep_op *sweep)
         trace->cycles += trace->passes != 1;
         trace->passes = 0;
     }
-    if (trace->cycles == 2 && trace->passes == STAGE_SOLID && trace->repeats++ < repeats)
+    if (trace->cycles == 2 && trace->passes == STAGE_RANDOM && trace->repeats++ < repeats)
         return STAGE_REPEATS;
     return trace->passes < STAGE_COUNT ? trace->passes++ : NO_STAGE;
 }

@@ -219,12 +219,12 @@ START_TEST(the_repeats_do_not_delay_a_first_cycle_that_waits_for_a_lent_extent)
     start((struct fixture){.duration_ms = HOUR_MS, .pass_ms = 10});
 
     struct extent *const late = pool_borrow(fixture.context.pool, &fixture.rng, 0);
-    while (passes_since(0) < STAGE_COUNT + 10)
+    while (passes_since(0) < 2 * STAGE_COUNT + 10)
         step();
     extent_return(late);
     while (fixture_cycles(&fixture) == 0)
         step();
-    ck_assert_uint_lt(passes_since(0), UINT64_C(2) * STAGE_COUNT);
+    ck_assert_uint_lt(passes_since(0), UINT64_C(3) * STAGE_COUNT);
     fixture_stop(&fixture);
     drain();
     fixture_finish(&fixture);
