@@ -1,5 +1,6 @@
 /* The cycle of phases, on a clock that the test winds. */
 #include "stress/base/clock.h"
+#include "stress/comm/peers.h"
 #include "tests/support/suite.h"
 #include "tests/workloads/cluster.h"
 
@@ -185,6 +186,33 @@ START_TEST(a_partner_in_another_phase_is_served)
 }
 END_TEST
 
+/* The first rank is in a memory peak throughout, by the real clock. */
+START_TEST(a_memory_peak_polls_a_silent_fabric_less_often_and_still_serves_it)
+{
+    struct cluster *const cluster = cluster_launch((struct recipe){.nodes = 2});
+    struct node *const node = &cluster->nodes[0];
+    const uint64_t sweeps_before = node->context.pool->sweeps_done;
+    const uint64_t polls_before = node->context.peers->turns;
+    const uint64_t sweeps = 10000;
+
+    node->context.duration_ms = 3600 * MS_PER_S;
+    node->scheduler.phases.node_workloads = BIT(WORKLOAD_MEMORY);
+    while (node->context.pool->sweeps_done - sweeps_before < sweeps)
+        MUST(cluster, scheduler_run_slice(&node->scheduler, &cluster->err));
+    ck_assert_uint_lt(node->context.peers->turns - polls_before,
+                      (node->context.pool->sweeps_done - sweeps_before) / 2);
+    node->frozen = true;
+    cluster->round_ms = 0;
+    for (uint32_t slices = 0; cluster->nodes[1].counters.workloads[WORKLOAD_STREAM].ops == 0;
+         slices++) {
+        REQUIRE(slices < 10000, "the partner is not served");
+        cluster_run(cluster, 10);
+        MUST(cluster, scheduler_run_slice(&node->scheduler, &cluster->err));
+    }
+    cluster_close(cluster);
+}
+END_TEST
+
 START_TEST(a_gpu_ends_its_memory_peak_with_arithmetic_alone)
 {
     struct cluster *const cluster =
@@ -211,6 +239,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_phase_has_its_share_and_full_load_follows_idle, 0,
                         COUNT_OF(shares));
+    tcase_add_test(tests, a_memory_peak_polls_a_silent_fabric_less_often_and_still_serves_it);
     tcase_add_test(tests, a_gpu_ends_its_memory_peak_with_arithmetic_alone);
     tcase_add_loop_test(tests, in_a_peak_nothing_competes, 0, RMA_PATH_COUNT);
     tcase_add_loop_test(tests, peaks_give_each_path_and_link_a_rate_within_the_limits, 0,
