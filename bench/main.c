@@ -31,8 +31,8 @@ static bool read_number(const char *text, double most, double *number)
 static int usage(void)
 {
     for (const struct baseline *baseline = baselines; baseline->name; baseline++)
-        fprintf(stderr, "usage: baseline %s SECONDS [WINDOW [PUT_MIB]]\n", baseline->name);
-    fputs("PUT_MIB is the size of large puts. For either, 0 or none stands for the best.\n",
+        fprintf(stderr, "usage: baseline %s SECONDS [WINDOW [PUT_KIB]]\n", baseline->name);
+    fputs("PUT_KIB is the size of large puts. For either, 0 or none stands for the best.\n",
           stderr);
     return EXIT_USAGE;
 }
@@ -42,7 +42,7 @@ int main(int argc, char **argv)
     const struct baseline *baseline = baselines;
     double seconds = 0;
     double window = 0;
-    double put_mib = 0;
+    double put_kib = 0;
     struct result result;
 
     if (argc < 3 || argc > 5)
@@ -51,20 +51,20 @@ int main(int argc, char **argv)
         baseline++;
     if (!baseline->name || !read_number(argv[2], MAX_SECONDS, &seconds) || seconds == 0 ||
         (argc >= 4 && !read_number(argv[3], UINT32_MAX, &window)) ||
-        (argc == 5 && !read_number(argv[4], MAX_PUT_MIB, &put_mib)))
+        (argc == 5 && !read_number(argv[4], MAX_PUT_KIB, &put_kib)))
         return usage();
 
     const struct request request = {
         .provider = baseline->provider,
         .seconds = seconds,
         .window = (uint32_t)window,
-        .put_mib = (uint32_t)put_mib,
+        .put_kib = (uint32_t)put_kib,
     };
     if (!pair_run(baseline->loop, &request, &result)) {
         fprintf(stderr, "baseline: %s did not finish\n", baseline->name);
         return EXIT_FAILURE;
     }
-    printf("{\"rate\": %.0f, \"window\": %" PRIu32 ", \"put_mib\": %" PRIu32 "}\n", result.rate,
-           result.window, result.put_mib);
+    printf("{\"rate\": %.0f, \"window\": %" PRIu32 ", \"put_kib\": %" PRIu32 "}\n", result.rate,
+           result.window, result.put_kib);
     return EXIT_SUCCESS;
 }

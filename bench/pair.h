@@ -10,14 +10,15 @@
 #define SEGMENT_BYTES (UINT64_C(1) << 30)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
-/* The largest that `stream` sends. */
-#define MAX_PUT_MIB 2U
+/* The sizes that `stream` sends are these two, and the powers of two between them. */
+#define MIN_PUT_KIB 512U
+#define MAX_PUT_KIB 2048U
 
 struct request {
     const char *provider;
     double seconds;
     uint32_t window;  /* 0: find the best */
-    uint32_t put_mib; /* of large puts; 0: find the best */
+    uint32_t put_kib; /* of large puts; 0: find the best */
 };
 
 /* What one side tells the other. */
@@ -37,7 +38,7 @@ struct pair {
 struct result {
     double rate; /* of both sides together */
     uint32_t window;
-    uint32_t put_mib;
+    uint32_t put_kib;
 };
 
 /* One side's work. False after it has said what went wrong. */

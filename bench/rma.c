@@ -13,10 +13,12 @@
 #include "bench/pair.h"
 
 #define PUT_BYTES 4096U
-#define MIB (UINT64_C(1) << 20)
+#define KIB UINT64_C(1024)
 #define MAX_WINDOW 512U
 #define MAX_LARGE_WINDOW 16U
 #define PROBE_SECONDS 0.25
+#define PROBE_TURNS 5
+#define MAX_SETTINGS 16 /* ten windows, or five windows for each of three sizes */
 #define COMPLETIONS_PER_READ 64
 #define TURNS_PER_CLOCK_READ 64
 #define IDLE_TURNS_PER_YIELD 64
@@ -31,7 +33,7 @@ struct link {
     const struct pair *pair;
     ssize_t (*post)(struct link *link, struct operation *operation);
     uint32_t most_window;
-    uint32_t put_mib; /* of large puts; 0 for other operations */
+    uint32_t put_kib; /* of large puts; 0 for other operations */
     const char *segment;
     struct fi_info *info;
     struct fid_fabric *fabric;
@@ -152,7 +154,7 @@ static ssize_t post_put(struct link *link, struct operation *operation)
 
 static ssize_t post_large_put(struct link *link, struct operation *operation)
 {
-    const uint64_t bytes = link->put_mib * MIB;
+    const uint64_t bytes = link->put_kib * KIB;
 
     return fi_write(link->ep, link->segment + bytes, bytes, NULL, link->peer, link->peer_address,
                     link->peer_key, operation);
@@ -199,7 +201,7 @@ static void fill_window(struct link *link, uint32_t window)
 /* Operations a second, or bytes of large puts, of both sides. */
 static double time_window(struct link *link, uint32_t window, double seconds)
 {
-    const double unit = link->put_mib ? (double)(link->put_mib * MIB) : 1;
+    const double unit = link->put_kib ? (double)(link->put_kib * KIB) : 1;
     const double start = now_seconds();
 
     link->completed = 0;
@@ -217,25 +219,31 @@ static double time_window(struct link *link, uint32_t window, double seconds)
                     link);
 }
 
-/* Tries what the request leaves open. Both sides see the same sums, and so choose alike. */
+/* Tries what the request leaves open. The settings take turns, so that other load on the machine
+ * slows them all alike. Both sides see the same sums, and so choose alike. */
 static struct result choose_settings(struct link *link, const struct request *request)
 {
     const uint32_t least_window = request->window ? request->window : 1;
     const uint32_t most_window = request->window ? request->window : link->most_window;
-    const uint32_t most_mib = link->put_mib && !request->put_mib ? MAX_PUT_MIB : link->put_mib;
-    struct result best = {.window = least_window, .put_mib = link->put_mib};
+    const uint32_t most_kib = link->put_kib && !request->put_kib ? MAX_PUT_KIB : link->put_kib;
+    struct result settings[MAX_SETTINGS] = {{0}};
+    uint32_t count = 0;
+    uint32_t best = 0;
 
-    if (least_window == most_window && link->put_mib == most_mib)
-        return best;
-    for (; link->put_mib <= most_mib; link->put_mib++) {
-        for (uint32_t window = least_window; window <= most_window; window *= 2) {
-            const double rate = time_window(link, window, PROBE_SECONDS);
-
-            if (rate > best.rate)
-                best = (struct result){rate, window, link->put_mib};
-        }
+    for (uint32_t window = least_window; window <= most_window; window *= 2) {
+        settings[count++] = (struct result){0, window, link->put_kib};
+        for (uint32_t kib = 2 * link->put_kib; kib > 0 && kib <= most_kib; kib *= 2)
+            settings[count++] = (struct result){0, window, kib};
     }
-    return best;
+    for (uint32_t i = 0; count > 1 && i < count * PROBE_TURNS; i++) {
+        struct result *const setting = &settings[i % count];
+
+        link->put_kib = setting->put_kib;
+        setting->rate += time_window(link, setting->window, PROBE_SECONDS / PROBE_TURNS);
+    }
+    for (uint32_t i = 1; i < count; i++)
+        best = settings[i].rate > settings[best].rate ? i : best;
+    return settings[best];
 }
 
 static bool measure(struct link *link, const struct request *request, struct result *result)
@@ -250,7 +258,7 @@ static bool measure(struct link *link, const struct request *request, struct res
         /* Connects, and touches the provider's buffers. */
         time_window(link, link->most_window, PROBE_SECONDS);
         *result = choose_settings(link, request);
-        link->put_mib = result->put_mib;
+        link->put_kib = result->put_kib;
         result->rate = time_window(link, result->window, request->seconds);
     }
     close_link(link);
@@ -270,7 +278,7 @@ bool put_megabytes(const struct pair *pair, const struct request *request, struc
     struct link link = {.pair = pair,
                         .post = post_large_put,
                         .most_window = MAX_LARGE_WINDOW,
-                        .put_mib = request->put_mib ? request->put_mib : 1};
+                        .put_kib = request->put_kib ? request->put_kib : MIN_PUT_KIB};
 
     return measure(&link, request, result);
 }

@@ -11,7 +11,7 @@ try_baseline() {
     local try settings plain tries=$scratch/$1.tries
 
     for ((try = 0; try < $2; try++)); do
-        read -ra settings < <(jq -rs 'first | "\(.window // 0) \(.put_mib // 0)"' "$tries")
+        read -ra settings < <(jq -rs 'first | "\(.window // 0) \(.put_kib // 0)"' "$tries")
         plain=$("$built/bench/baseline" "$1" "$seconds" "${settings[@]}")
         echo "$plain" >>"$tries"
     done
@@ -66,9 +66,9 @@ default_run() {
     record "$row host, whole run" ratio B/s 0.35 "$(rate_of "$report" memory)" \
         "$(jq .median <<<"$rewrite")" "unchecked rewrite; bytes swept"
     record "$row stream, peak" ratio B/s "$2" "$(peak_of nic)" "$(jq .best <<<"$puts")" \
-        "unchecked puts of 1 or 2 MiB"
+        "unchecked puts of 0.5 to 2 MiB"
     record "$row stream, whole run" ratio B/s "$3" "$(rate_of "$report" stream)" \
-        "$(jq .median <<<"$puts")" "unchecked puts of 1 or 2 MiB"
+        "$(jq .median <<<"$puts")" "unchecked puts of 0.5 to 2 MiB"
 }
 
 # one_driving_thread BYTES_PER_SECOND
