@@ -5,6 +5,7 @@ readonly LOAD_MIB=4096
 # Five cycles of phases, the last of full length.
 readonly LOAD_SECONDS=25
 readonly LOAD_PEAKS=5
+readonly FIRST_PEAK_SECONDS=0.36
 
 # try_baseline NAME COUNT: adds tries to a file of that name, with the settings of its first.
 try_baseline() {
@@ -69,6 +70,20 @@ default_run() {
         "unchecked puts of 0.5 to 2 MiB"
     record "$row stream, whole run" ratio B/s "$3" "$(rate_of "$report" stream)" \
         "$(jq .median <<<"$puts")" "unchecked puts of 0.5 to 2 MiB"
+}
+
+# first_peak PROVIDER: a default run of one cycle, beside one try as long as its memory peak. Close
+# pairs show a few percent on a machine whose bandwidth drifts by more.
+first_peak() {
+    local plain
+
+    has_memory "$LOAD_MIB" || return 0
+    report=$scratch/$row.json
+    plain=$("$built/bench/baseline" memory "$FIRST_PEAK_SECONDS" | jq .rate)
+    launch "$report" 1 "${HOST_OPTIONS[@]}" --workers=2 --memory="${LOAD_MIB}M" --provider="$1"
+    await_pass
+    record "$row" ratio B/s 0.95 "$(peak_of host)" "$(twice "$plain")" \
+        "unchecked rewrite; read plus written"
 }
 
 # one_driving_thread BYTES_PER_SECOND
