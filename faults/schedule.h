@@ -59,8 +59,9 @@ struct fault_schedule {
     uint64_t seed;
     uint32_t rank;
     struct fault_rates rates;
-    bool under_way; /* the first fill is over: hangs and crashes wait for that */
-    bool in_peak;   /* rates are being measured, so the fabric is neither late nor busy */
+    bool under_way;      /* the first fill is over: hangs and crashes wait for that */
+    bool in_peak;        /* rates are being measured, so the fabric is neither late nor busy */
+    bool job_has_delays; /* on this rank or another */
     struct fault_log *log;
 
     /* While the symmetric heap is built, refusals follow one schedule for the whole job, and no

@@ -59,6 +59,7 @@ static bool assign_faults(const struct options *options, const struct job_state 
             assigned = true;
         }
         config->injected_ranks++;
+        config->job_has_delays = options->inject.of[FAULT_DELAY] > 0;
     }
     return assigned;
 }

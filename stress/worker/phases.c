@@ -116,10 +116,11 @@ static void end_timed_peak(const struct context *context, struct path_counters *
         path_add_peak(path, peak);
 }
 
-/* A rate that injected delays have lowered would fail a healthy NIC. */
+/* A rate that injected delays have lowered would fail a healthy NIC. Delays on one rank also lower
+ * the rates of its partners, and of the NIC that it shares. */
 static bool is_delayed(const struct fault_schedule *faults)
 {
-    return faults->rates.of[FAULT_DELAY] > 0 && !faults->in_peak;
+    return faults->job_has_delays && !faults->in_peak;
 }
 
 static void end_phase(const struct phases *phases, uint64_t now_ns)

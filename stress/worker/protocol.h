@@ -70,6 +70,7 @@ struct worker_config {
     uint32_t gpu_peer_count;
     struct peer_gpu gpu_peers[MAX_GPU_PEERS];
     struct fault_rates inject;
+    bool job_has_delays;     /* on any rank */
     uint32_t injected_ranks; /* how many ranks of the job have faults */
     uint32_t injected_place; /* this one's place among them */
     struct measure_config measure;

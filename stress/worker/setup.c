@@ -144,6 +144,7 @@ static enum status wrap_in_faults(struct worker_setup *setup, struct error *err)
         .seed = config->seed,
         .rank = config->rank,
         .rates = config->inject,
+        .job_has_delays = config->job_has_delays,
         .log = &setup->shared->faults,
         .injected_ranks = config->injected_ranks,
         .injected_place = config->injected_place,

@@ -107,8 +107,21 @@ START_TEST(fail_fast_ends_the_run_at_the_first_finding)
 }
 END_TEST
 
+/* Delays on one rank slow the others too, so no rank may give the NIC a rate. */
+START_TEST(injected_delays_fail_no_floor)
+{
+    struct run run = {0};
+
+    run_through(&run, _i < 2 ? EXITS_INCOMPLETE : EXITS_FAIL,
+                SMALL "--workloads=stream --duration=0.5 --min-rate=nic=1000TB/s %s",
+                (const char *[]){"--inject=delay", "--inject=delay --inject-on=1", ""}[_i]);
+    run_release(&run);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, injected_delays_fail_no_floor, 0, 3);
     add_table_test(tests, each_failing_kind_is_caught_and_marked_as_injected,
                    COUNT_OF(drills) * PROVIDERS);
     tcase_add_test(tests, the_selftest_catches_every_kind);

@@ -161,7 +161,7 @@ START_TEST(a_peak_into_which_delays_are_injected_gives_no_rate)
         1000);
     struct node *const node = &cluster->nodes[0];
 
-    node->faults.rates.of[FAULT_DELAY] = delayed;
+    node->faults.job_has_delays = delayed;
     run_between(cluster, 0, 1000, 1);
     ck_assert_uint_gt(node->counters.workloads[WORKLOAD_STREAM].bytes, 0);
     ck_assert((node->counters.paths[PATH_NIC].total_ns == 0) == (alone && delayed));
