@@ -275,19 +275,20 @@ static void count_read_backs(void *context, struct packet *packet)
     *count += packet->op && packet->bytes == WORD_BYTES;
 }
 
-START_TEST(a_put_of_a_stream_is_read_back_unless_a_cpu_copies_it_to_host_memory)
+START_TEST(a_put_of_a_stream_is_read_back_unless_shm_copies_it_to_host_memory)
 {
     const struct recipe recipe = {.workloads = BIT(WORKLOAD_STREAM),
-                                  .path = (enum rma_path)(_i / 2),
-                                  .copies_by_cpu = _i % 2};
+                                  .path = (enum rma_path)(_i / 3),
+                                  .copies_by_cpu = _i % 3 > 0,
+                                  .stalls_together = _i % 3 == 2};
     struct cluster *const cluster = cluster_launch(recipe);
     uint32_t read_backs = 0;
 
     cluster->net.meddle = count_read_backs;
     cluster->net.context = &read_backs;
     RUN_UNTIL(cluster, cluster->nodes[0].counters.workloads[WORKLOAD_STREAM].details[WAY_PUT] >= 3);
-    ck_assert(recipe.copies_by_cpu && recipe.path == RMA_PATH_HOST ? read_backs == 0
-                                                                   : read_backs >= 3);
+    ck_assert(recipe.stalls_together && recipe.path == RMA_PATH_HOST ? read_backs == 0
+                                                                     : read_backs >= 3);
     cluster_finish(cluster);
     ck_assert_uint_eq(cluster->found_count, 0);
     cluster_close(cluster);
@@ -598,8 +599,8 @@ void add_tests(TCase *tests)
                         2 * RMA_PATH_COUNT);
     tcase_add_loop_test(tests, a_long_transfer_is_lost_only_if_none_of_it_came, 0,
                         4 * COUNT_OF(gaps));
-    tcase_add_loop_test(tests, a_put_of_a_stream_is_read_back_unless_a_cpu_copies_it_to_host_memory,
-                        0, 2 * RMA_PATH_COUNT);
+    tcase_add_loop_test(tests, a_put_of_a_stream_is_read_back_unless_shm_copies_it_to_host_memory,
+                        0, 3 * RMA_PATH_COUNT);
     tcase_add_test(tests, the_word_that_a_stream_reads_back_is_checked);
     tcase_add_loop_test(tests, one_bad_atomic_is_found_with_its_class_in_each_variant_and_width, 0,
                         2 * COUNT_OF(bad_atomics) * (VARIANT_COMPARE_SWAP + 1));

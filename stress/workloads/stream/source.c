@@ -113,7 +113,7 @@ static uint64_t last_word(const struct streamer *stream, const struct stream_slo
 }
 
 /* A NIC may report a put complete before it has landed. A get forces it into the target's memory.
- * A CPU that copies to host memory reports it only after the copy. */
+ */
 static enum status flush(const struct streamer *stream, struct stream_slot *source,
                          struct error *err)
 {

@@ -214,12 +214,19 @@ static enum status end_check(const struct streamer *stream, struct stream_slot *
                             : restore_if_spent(stream, target, err);
 }
 
+/* Between host memories, shm completes a put only after its copy, and a paced rank would stand idle
+ * during the get. */
+static bool needs_flush(const struct streamer *stream)
+{
+    return !(stream->cpu_fills_targets && stream->context->peers->fabric->stalls_together);
+}
+
 static enum status answer(const struct streamer *stream, struct stream_slot *target, enum verb verb,
                           struct error *err)
 {
     const struct stream_answer body = {mapping_remote(&target->mapping, STREAM_GUARD_BYTES),
                                        target->terms.bytes, target->work.batch.found.count == 0,
-                                       !stream->cpu_fills_targets};
+                                       needs_flush(stream)};
 
     return lease_send(stream->context->peers, &target->lease, verb, &body, sizeof body, err);
 }
