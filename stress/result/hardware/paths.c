@@ -133,12 +133,14 @@ uint32_t path_peaks_to_share(const struct result *result, const struct path_resu
     const struct sharers sharers = sharers_of(result, path, received);
     const uint64_t least_ns = path->best.ns >= TELLING_PEAK_NS ? TELLING_PEAK_NS : 1;
     const uint64_t latest = path_latest_cycle(sharers.list, sharers.count);
-    const uint64_t skipped = excess(latest + 1, SHARED_PEAKS);
+    const uint64_t last_from = excess(latest, LAST_PEAKS - 1);
     uint32_t count = 0;
 
-    for (uint64_t i = 0; i < SHARED_PEAKS; i++) {
-        const uint64_t cycle = i < FIRST_PEAKS ? i : i + skipped;
-
+    /* Tasks start a little apart, which would tell most on the sum of the shortest peaks, in cycle
+     * 0. */
+    for (uint64_t cycle = min_u64(last_from, 1); cycle <= latest; cycle++) {
+        if (cycle == FIRST_PEAKS)
+            cycle = max_u64(cycle, last_from);
         out[count] = path_peak_of_cycle(sharers.list, sharers.count, cycle);
         count += out[count].ns >= least_ns;
     }

@@ -21,8 +21,8 @@
 /* The batches together hold at most this share of the cap, which leaves the rest to borrow. */
 #define BATCHES_PER_CAP 32
 
-/* The repeats come late in the second cycle, so that a short run has the other patterns in both
- * polarities first. They then come seldom enough to leave most of the time to those. */
+/* The repeats come late in the second cycle, so that a short run has nearly all other patterns in
+ * both polarities first. They then come seldom enough to leave most of the time to those. */
 #define FIRST_REPEATS_PASS (STAGE_COUNT + STAGE_RANDOM)
 #define CYCLES_PER_REPEATS 8
 
