@@ -10,8 +10,8 @@
 #define SEGMENT_BYTES (UINT64_C(1) << 30)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
-/* The sizes that `stream` sends are these two, and the powers of two between them. */
-#define MIN_PUT_KIB 512U
+/* Large puts are tried in powers of two, from half the least that `stream` sends to the most. */
+#define MIN_PUT_KIB 256U
 #define MAX_PUT_KIB 2048U
 
 struct request {

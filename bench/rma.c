@@ -18,7 +18,7 @@
 #define MAX_LARGE_WINDOW 16U
 #define PROBE_SECONDS 0.25
 #define PROBE_TURNS 5
-#define MAX_SETTINGS 16 /* ten windows, or five windows for each of three sizes */
+#define MAX_SETTINGS 20 /* ten windows, or five windows for each of four sizes */
 #define COMPLETIONS_PER_READ 64
 #define TURNS_PER_CLOCK_READ 64
 #define IDLE_TURNS_PER_YIELD 64
@@ -202,11 +202,12 @@ static void fill_window(struct link *link, uint32_t window)
 static double time_window(struct link *link, uint32_t window, double seconds)
 {
     const double unit = link->put_kib ? (double)(link->put_kib * KIB) : 1;
+    const uint32_t turns = link->put_kib ? 1 : TURNS_PER_CLOCK_READ;
     const double start = now_seconds();
 
     link->completed = 0;
     while (!link->failed && now_seconds() - start < seconds) {
-        for (uint32_t turn = 0; turn < TURNS_PER_CLOCK_READ && !link->failed; turn++) {
+        for (uint32_t turn = 0; turn < turns && !link->failed; turn++) {
             fill_window(link, window);
             progress(link);
         }

@@ -67,9 +67,9 @@ default_run() {
     record "$row host, whole run" ratio B/s 0.35 "$(rate_of "$report" memory)" \
         "$(jq .median <<<"$rewrite")" "unchecked rewrite; bytes swept"
     record "$row stream, peak" ratio B/s "$2" "$(peak_of nic)" "$(jq .best <<<"$puts")" \
-        "unchecked puts of 0.5 to 2 MiB"
+        "unchecked puts of 0.25 to 2 MiB"
     record "$row stream, whole run" ratio B/s "$3" "$(rate_of "$report" stream)" \
-        "$(jq .median <<<"$puts")" "unchecked puts of 0.5 to 2 MiB"
+        "$(jq .median <<<"$puts")" "unchecked puts of 0.25 to 2 MiB"
 }
 
 # first_peak PROVIDER: a default run of one cycle, beside one try as long as its memory peak. Close
