@@ -43,7 +43,8 @@ START_TEST(the_control_port_hangs_up_on_strangers)
         KNOCK "\\0\\0\\x10\\0'",
         KNOCK "\\x01\\0\\0\\0x'",
         "head -c 8 /dev/zero",
-        "printf 'GET / HTTP/1.0\\r\\n\\r\\n'",
+        /* The shell's own printf writes line by line, and the port may hang up after the first. */
+        "env printf 'GET / HTTP/1.0\\r\\n\\r\\n'",
     };
     struct cluster cluster = {.launcher = OPEN_MPI, .nodes = 2, .keeps_survivors = true};
     char port[16];
