@@ -59,8 +59,8 @@ static bool assign_faults(const struct options *options, const struct job_state 
             assigned = true;
         }
         config->injected_ranks++;
-        config->job_has_delays = options->inject.of[FAULT_DELAY] > 0;
     }
+    config->job_has_delays = config->injected_ranks > 0 && options->inject.of[FAULT_DELAY] > 0;
     return assigned;
 }
 

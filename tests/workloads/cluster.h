@@ -33,7 +33,7 @@ struct recipe {
     uint64_t cap_bytes;     /* the least that pgstress accepts */
     uint64_t memlock_bytes; /* no limit */
     bool stalls_together;
-    bool copies_by_cpu; /* where it stalls together, as shm does */
+    bool copies_by_cpu; /* `stalls_together` implies it, as on shm */
     bool provider_pins;
     uint64_t seed;
     struct fault_rates inject;

@@ -136,8 +136,8 @@ uint32_t path_peaks_to_share(const struct result *result, const struct path_resu
     const uint64_t last_from = excess(latest, LAST_PEAKS - 1);
     uint32_t count = 0;
 
-    /* Tasks start a little apart, which would tell most on the sum of the shortest peaks, in cycle
-     * 0. */
+    /* Cycle 0 counts only as one of the last. Its peaks are the shortest, so their sum reads
+     * highest where tasks start a little apart. */
     for (uint64_t cycle = min_u64(last_from, 1); cycle <= latest; cycle++) {
         if (cycle == FIRST_PEAKS)
             cycle = max_u64(cycle, last_from);
