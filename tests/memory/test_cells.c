@@ -148,8 +148,11 @@ static void watch(struct fixture *watched, const struct visit *visit)
     }
 }
 
-/* The first access of each trace is the first fill, and the last is the last check. */
-static void record(uint64_t seed, uint64_t cycles, enum memory_kind memory)
+/* The first access of each trace is the first fill, and the last is the last check. With
+ * `peak_steps`, mixed phases and memory peaks of so many steps alternate. The accesses' stages are
+ * then not known. */
+static void record_with_peaks(uint64_t seed, uint64_t cycles, enum memory_kind memory,
+                              uint64_t peak_steps)
 {
     memset(samples, 0, sizeof samples);
     fixture = (struct fixture){
@@ -169,8 +172,10 @@ static void record(uint64_t seed, uint64_t cycles, enum memory_kind memory)
         samples[i].list[samples[i].count++] =
             (struct access){.value = pattern_word(&fill, 0), .stage = NO_STAGE, .writes = true};
     }
-    while (fixture_cycles(&fixture) < cycles)
+    for (uint64_t step = 0; fixture_cycles(&fixture) < cycles; step++) {
+        fixture.counters.phase = peak_steps && step / peak_steps % 2 ? PHASE_MEMORY : PHASE_MIXED;
         fixture_step(&fixture);
+    }
 
     /* The next pass has begun, and is cut off. */
     const uint64_t end = fixture.sweeps;
@@ -184,6 +189,11 @@ static void record(uint64_t seed, uint64_t cycles, enum memory_kind memory)
         check.stage = NO_STAGE;
         trace->list[trace->count++] = check;
     }
+}
+
+static void record(uint64_t seed, uint64_t cycles, enum memory_kind memory)
+{
+    record_with_peaks(seed, cycles, memory, 0);
 }
 
 static bool comes_first(const struct trace *const traces[2], const uint32_t next[2],
@@ -348,6 +358,19 @@ START_TEST(two_cycles_find_every_static_fault)
 }
 END_TEST
 
+START_TEST(peaks_that_postpone_passes_hide_no_fault)
+{
+    record(0, 2, MEMORY_HOST);
+
+    const uint32_t usual_accesses = samples[0].count;
+    record_with_peaks(0, 2, MEMORY_HOST, 13);
+    ck_assert_uint_gt(samples[0].count, usual_accesses + 10);
+    printf("two cycles, with postponed passes:\n");
+    for (enum fault_class class = 0; class < CLASS_ROWS; class ++)
+        expect_found(class, 100, none);
+}
+END_TEST
+
 START_TEST(one_cycle_finds_most)
 {
     record(0, 1, MEMORY_HOST);
@@ -494,6 +517,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, two_cycles_find_every_static_fault, 0, 2);
+    tcase_add_test(tests, peaks_that_postpone_passes_hide_no_fault);
     tcase_add_test(tests, one_cycle_finds_most);
     tcase_add_test(tests, without_march_ss_a_gpu_misses_only_words_a_whole_period_apart);
     tcase_add_test(tests, the_backgrounds_give_any_two_cells_of_a_period_all_four_values);

@@ -1,5 +1,6 @@
 /* What the report says of the patterns is true of each page, while blocks are replaced and extents
- * are borrowed; a run ends with a whole cycle; and in an hour nearly every page rests. */
+ * are borrowed; a run ends with a whole cycle; memory peaks keep their load during the repeats; and
+ * in an hour nearly every page rests. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,6 +27,7 @@ static struct fixture fixture;
 static struct page pages[FIXTURE_PAGES];
 static struct extent *borrowed[BORROWED];
 static uint64_t counts[FAMILY_COUNT];
+static uint64_t read_only_bytes; /* of the sweeps so far */
 
 /* Tells a family by a mark in its data, without the workload's own books. */
 static uint32_t family_of(const struct visit *visit)
@@ -52,6 +54,7 @@ static void watch(struct fixture *watched, const struct visit *visit)
     const uint64_t now_ms = heartbeat_now_ms(&watched->heartbeat);
     const uint32_t family = family_of(visit);
 
+    read_only_bytes += visit->write ? 0 : visit->sweep->bytes;
     for (uint64_t at = round_up(visit->address, FIXTURE_PAGE_BYTES);
          at < visit->address + visit->sweep->bytes; at += FIXTURE_PAGE_BYTES) {
         struct page *const page = &pages[fixture_page(watched, at)];
@@ -78,6 +81,7 @@ static void start(struct fixture settings)
     memset(pages, 0, sizeof pages);
     memset(borrowed, 0, sizeof borrowed);
     memset(counts, 0, sizeof counts);
+    read_only_bytes = 0;
     fixture_start(&fixture);
 }
 
@@ -231,6 +235,50 @@ START_TEST(the_repeats_do_not_delay_a_first_cycle_that_waits_for_a_lent_extent)
 }
 END_TEST
 
+static void run_until_read_only(double passes)
+{
+    const double bytes = passes * (double)fixture.context.pool->config.cap_bytes;
+
+    while ((double)read_only_bytes < bytes)
+        fixture_step(&fixture);
+}
+
+START_TEST(every_second_peak_of_host_memory_only_rewrites_during_the_repeats)
+{
+    /* The first cycle has one pass that only reads, the backgrounds 23, and March SS four. */
+    static const struct {
+        double read_only_passes; /* before the phase */
+        uint64_t cycle;
+        enum phase phase;
+        enum memory_kind memory;
+        bool postpones;
+    } cases[] = {
+        {1.5, 4, PHASE_MEMORY, MEMORY_HOST, true},  {25.5, 4, PHASE_MEMORY, MEMORY_HOST, true},
+        {1.5, 5, PHASE_MEMORY, MEMORY_HOST, false}, {25.5, 5, PHASE_MEMORY, MEMORY_HOST, false},
+        {1.5, 4, PHASE_MIXED, MEMORY_HOST, false},  {1.5, 4, PHASE_MEMORY, MEMORY_CUDA, false},
+        {0.5, 4, PHASE_MEMORY, MEMORY_HOST, false},
+    };
+
+    start(
+        (struct fixture){.duration_ms = HOUR_MS, .pass_ms = 100, .memory_kind = cases[_i].memory});
+    run_until_read_only(cases[_i].read_only_passes);
+    fixture.counters.phase = cases[_i].phase;
+    fixture.context.cycle = cases[_i].cycle;
+
+    const uint64_t bytes_before = read_only_bytes;
+    const uint64_t start_ms = context_now_ms(&fixture.context);
+    while (passes_since(start_ms) < 4)
+        fixture_step(&fixture);
+    ck_assert_int_eq(read_only_bytes == bytes_before, cases[_i].postpones);
+    for (uint32_t i = 0; cases[_i].postpones && i < FIXTURE_PAGES; i++)
+        REQUIRE(pages[i].touched_ms == 0 || pages[i].touched_ms > start_ms + 2 * fixture.pass_ms,
+                "page %u was left alone", i);
+    fixture_stop(&fixture);
+    drain();
+    fixture_finish(&fixture);
+}
+END_TEST
+
 START_TEST(a_run_that_swaps_too_much_to_pass_does_not_go_on)
 {
     const uint64_t percent = _i ? 6 : 4;
@@ -307,6 +355,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_extent_that_is_lent_for_a_whole_lease_timeout_is_waited_for);
     tcase_add_loop_test(tests, a_run_that_swaps_too_much_to_pass_does_not_go_on, 0, 2);
     tcase_add_test(tests, the_repeats_do_not_delay_a_first_cycle_that_waits_for_a_lent_extent);
+    tcase_add_loop_test(tests, every_second_peak_of_host_memory_only_rewrites_during_the_repeats, 0,
+                        7);
     tcase_add_test(tests, a_drill_does_not_go_on);
     tcase_add_loop_test(tests, in_an_hour_nearly_every_page_rests_for_a_minute_in_each_polarity, 0,
                         3);

@@ -6,6 +6,7 @@
 #include "stress/base/clock.h"
 #include "stress/base/util.h"
 #include "stress/workloads/memory/coverage.h"
+#include "stress/workloads/memory/cursor.h"
 #include "stress/workloads/memory/repeats.h"
 #include "stress/workloads/memory/rest.h"
 #include "stress/workloads/self_test.h"
@@ -61,8 +62,8 @@ struct passes {
     uint32_t make_up;      /* the stages of the make-up passes to come; the lowest is under way */
     uint64_t repeats_pass; /* its number when the repeats are next due */
     uint32_t repeats_left; /* passes of repeats.h, which come before pass number `pass` */
-    uint64_t block_place;  /* where the pass has got to: see place_of */
-    uint32_t extent;       /* of that block, counted in the pass's direction */
+    struct cursor cursor;
+    struct cursor extra_cursor; /* of the rewrites that run while a pass is postponed */
 
     struct coverage coverage;
     struct rest rest;
@@ -82,6 +83,11 @@ static uint32_t all_repeats(const struct passes *self)
     return repeat_passes(self->context->pool->config.device->memory);
 }
 
+static uint32_t repeat_of(const struct passes *self)
+{
+    return all_repeats(self) - self->repeats_left;
+}
+
 static enum stage stage_of(const struct passes *self)
 {
     if (self->repeats_left > 0)
@@ -92,8 +98,20 @@ static enum stage stage_of(const struct passes *self)
 
 static bool descends(const struct passes *self)
 {
-    return self->repeats_left > 0 ? repeat_descends(all_repeats(self) - self->repeats_left)
+    return self->repeats_left > 0 ? repeat_descends(repeat_of(self))
                                   : stage_of(self) == STAGE_INVERT_DOWNWARD;
+}
+
+/* The repeats can last for minutes, and few CPUs cannot load the memory fully with their slower
+ * passes. So every second memory peak postpones those, and rewrites what the memory holds. If every
+ * peak did, the repeats would take several times as long. */
+static bool is_postponed(const struct passes *self)
+{
+    const struct context *const context = self->context;
+
+    return self->repeats_left > 0 && context->counters->phase == PHASE_MEMORY &&
+           context->cycle % 2 == 0 &&
+           repeat_is_slow(context->pool->config.device->memory, repeat_of(self));
 }
 
 /* A run cannot pass without one whole cycle, so that is finished after the duration if need be. */
@@ -177,33 +195,7 @@ static void end_pass(struct passes *self)
         self->make_up = further;
     else
         choose_pass(self, ending);
-    self->block_place = 0;
-    self->extent = 0;
-}
-
-/* Blocks come and go, so a pass takes them by address, and not as the pool lists them. */
-static uint64_t place_of(const struct passes *self, const struct pool_block *block)
-{
-    return descends(self) ? ~block->memory.address : block->memory.address;
-}
-
-/* The block that the pass is in or comes to next, or NULL at its end. */
-static struct pool_block *find_block(struct passes *self)
-{
-    const struct pool *const pool = self->context->pool;
-    struct pool_block *next = NULL;
-
-    for (uint32_t i = 0; i < pool->block_count; i++) {
-        const uint64_t place = place_of(self, pool->blocks[i]);
-
-        if (place >= self->block_place && (!next || place < place_of(self, next)))
-            next = pool->blocks[i];
-    }
-    if (next && place_of(self, next) != self->block_place) {
-        self->block_place = place_of(self, next);
-        self->extent = 0;
-    }
-    return next;
+    self->cursor = (struct cursor){.descends = descends(self)};
 }
 
 static void add_sweep(struct chunk *chunk, struct extent *extent, uint32_t stages,
@@ -231,13 +223,17 @@ static bool join_swap(struct chunk *chunk, struct extent *extent)
     return false;
 }
 
+static struct sweep_op rewrite_of(const struct extent *extent, struct pattern pattern)
+{
+    return (struct sweep_op){extent->address, extent->bytes, .kind = SWEEP_REWRITE,
+                             .expect = extent->pattern, .write = pattern};
+}
+
 static void add_rewrite(struct chunk *chunk, struct extent *extent, struct pattern pattern)
 {
     extent->history.sweeping = true;
     chunk->bytes += extent->bytes;
-    add_sweep(chunk, extent, 0,
-              (struct sweep_op){extent->address, extent->bytes, .kind = SWEEP_REWRITE,
-                                .expect = extent->pattern, .write = pattern});
+    add_sweep(chunk, extent, 0, rewrite_of(extent, pattern));
 }
 
 static void add_stage(const struct passes *self, struct chunk *chunk, struct extent *extent)
@@ -249,7 +245,8 @@ static void add_stage(const struct passes *self, struct chunk *chunk, struct ext
     chunk->bytes += extent->bytes;
     if (stage == STAGE_REPEATS)
         add_sweep(chunk, extent, BIT(stage),
-                  repeat_sweep(extent, all_repeats(self) - self->repeats_left));
+                  is_postponed(self) ? rewrite_of(extent, extent->pattern)
+                                     : repeat_sweep(extent, repeat_of(self)));
     else if (stage != STAGE_BLOCK_COPY || !join_swap(chunk, extent))
         add_sweep(
             chunk, extent, BIT(stage),
@@ -262,14 +259,12 @@ static bool has_room(const struct passes *self, const struct chunk *chunk)
 }
 
 /* Returns false if it stops short of the block's end. */
-static bool add_block(struct passes *self, struct chunk *chunk, struct pool_block *block)
+static bool add_block(const struct passes *self, struct chunk *chunk, struct cursor *cursor,
+                      struct pool_block *block)
 {
     const enum stage stage = stage_of(self);
 
-    for (; self->extent < block->extent_count; self->extent++) {
-        struct extent *const extent =
-            &block->extents[descends(self) ? block->extent_count - 1 - self->extent : self->extent];
-
+    for (struct extent *extent; (extent = cursor_extent(cursor, block)); cursor->extent++) {
         if (!has_room(self, chunk) || extent->history.sweeping)
             return false;
         if (extent->holder == HOLDER_GUARD && !self->make_up) {
@@ -312,13 +307,18 @@ static void add_rested(struct passes *self, struct chunk *chunk)
 
 static enum status launch(struct passes *self, struct chunk *chunk, struct error *err)
 {
+    const bool postponed = is_postponed(self);
+    struct cursor *const cursor = postponed ? &self->extra_cursor : &self->cursor;
     struct pool_block *block;
 
     chunk->bytes = 0;
     add_rested(self, chunk);
-    while ((block = find_block(self)) && add_block(self, chunk, block))
-        self->block_place++;
-    if (!block)
+    do
+        block = cursor_block(cursor, self->context->pool);
+    while (block && add_block(self, chunk, cursor, block));
+    if (!block && postponed)
+        *cursor = (struct cursor){0};
+    else if (!block)
         end_pass(self);
     return chunk->work.batch.count > 0 ? work_submit(&chunk->work, err) : STATUS_OK;
 }

@@ -56,6 +56,16 @@ bool repeat_descends(uint32_t pass)
     return pass >= BACKGROUND_PASSES + MARCH_PASSES / 2;
 }
 
+static bool only_reads(uint32_t pass)
+{
+    return pass < BACKGROUND_PASSES && pass % PASSES_PER_BACKGROUND == 1;
+}
+
+bool repeat_is_slow(enum memory_kind memory, uint32_t pass)
+{
+    return memory == MEMORY_HOST && (only_reads(pass) || pass >= BACKGROUND_PASSES);
+}
+
 struct sweep_op repeat_sweep(const struct extent *extent, uint32_t pass)
 {
     struct sweep_op sweep = {
@@ -70,7 +80,7 @@ struct sweep_op repeat_sweep(const struct extent *extent, uint32_t pass)
 
     if (sweep.marches)
         sweep.write = pattern_solid((pass - BACKGROUND_PASSES) % 2 == 0 ? UINT64_MAX : 0);
-    else if (pass % PASSES_PER_BACKGROUND == 1)
+    else if (only_reads(pass))
         sweep.kind = SWEEP_SCRUB;
     else
         sweep.write = pattern_from(background(pass / PASSES_PER_BACKGROUND), extent->address);

@@ -16,6 +16,9 @@ uint32_t repeat_passes(enum memory_kind memory);
 
 bool repeat_descends(uint32_t pass);
 
+/* Whether a CPU moves fewer bytes a second in this pass than in a plain rewrite. */
+bool repeat_is_slow(enum memory_kind memory, uint32_t pass);
+
 struct sweep_op repeat_sweep(const struct extent *extent, uint32_t pass);
 
 #endif
