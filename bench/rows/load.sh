@@ -41,25 +41,34 @@ twice() {
     jq -n "2 * $1"
 }
 
+# run_with_defaults PROVIDER SECONDS: leaves its report in `report`.
+run_with_defaults() {
+    report=$scratch/$row.json
+    launch "$report" "$2" "${HOST_OPTIONS[@]}" --workers=2 --memory="${LOAD_MIB}M" --provider="$1"
+    await_pass
+}
+
+# record_host_peak FIGURE REFERENCE: the reference's rate is of bytes rewritten.
+record_host_peak() {
+    record "$1" ratio B/s 0.95 "$(peak_of host)" "$(twice "$2")" \
+        "unchecked rewrite; read plus written"
+}
+
 # default_run PROVIDER PEAK_GOAL WHOLE_GOAL [PEER_GOAL]: the first two goals are those of `stream`.
 default_run() {
     local rewrite puts
 
     has_memory "$LOAD_MIB" || return 0
-    report=$scratch/$row.json
     # On a shared machine the limits drift, so the tries lie on both sides of the run.
     truncate --size=0 "$scratch/memory.tries" "$scratch/stream-$1.tries"
     try_baseline "stream-$1" $((LOAD_PEAKS / 2))
     try_baseline memory $((LOAD_PEAKS / 2))
-    launch "$report" "$(jq -n "$LOAD_SECONDS * $seconds")" "${HOST_OPTIONS[@]}" --workers=2 \
-        --memory="${LOAD_MIB}M" --provider="$1"
-    await_pass
+    run_with_defaults "$1" "$(jq -n "$LOAD_SECONDS * $seconds")"
     try_baseline memory $((LOAD_PEAKS - LOAD_PEAKS / 2))
     try_baseline "stream-$1" $((LOAD_PEAKS - LOAD_PEAKS / 2))
     puts=$(rates_of_baseline "stream-$1")
     rewrite=$(rates_of_baseline memory)
-    record "$row host, peak" ratio B/s 0.95 "$(peak_of host)" "$(twice "$(jq .best <<<"$rewrite")")" \
-        "unchecked rewrite; read plus written"
+    record_host_peak "$row host, peak" "$(jq .best <<<"$rewrite")"
     if [[ -n ${4-} ]] && has_peer stressapptest "$row host, peak, to stressapptest"; then
         record "$row host, peak, to stressapptest" ratio B/s "$4" "$(peak_of host)" \
             "$(twice "$(best_stressapptest)")" "-W; read plus written"
@@ -78,12 +87,9 @@ first_peak() {
     local plain
 
     has_memory "$LOAD_MIB" || return 0
-    report=$scratch/$row.json
     plain=$("$built/bench/baseline" memory "$FIRST_PEAK_SECONDS" | jq .rate)
-    launch "$report" 1 "${HOST_OPTIONS[@]}" --workers=2 --memory="${LOAD_MIB}M" --provider="$1"
-    await_pass
-    record "$row" ratio B/s 0.95 "$(peak_of host)" "$(twice "$plain")" \
-        "unchecked rewrite; read plus written"
+    run_with_defaults "$1" 1
+    record_host_peak "$row" "$plain"
 }
 
 # one_driving_thread BYTES_PER_SECOND
