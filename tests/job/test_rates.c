@@ -117,7 +117,7 @@ START_TEST(only_peaks_of_one_cycle_add_up_between_the_tasks_of_a_node)
 }
 END_TEST
 
-/* Host memory is slower during the repeats, which may fill a run's last minutes. */
+/* Host memory is slower in a pass that only reads, which may fill a run's last minutes. */
 START_TEST(a_memory_that_tasks_share_keeps_its_rate_from_the_first_cycles)
 {
     fake_job_open(2);

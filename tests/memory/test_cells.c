@@ -431,6 +431,19 @@ START_TEST(the_backgrounds_give_any_two_cells_of_a_period_all_four_values)
 }
 END_TEST
 
+START_TEST(only_march_ss_and_passes_that_write_nothing_are_slow)
+{
+    const struct extent extent = {.address = 4096, .bytes = REPEAT_PERIOD_BYTES};
+
+    for (uint32_t pass = 0; pass < repeat_passes(MEMORY_HOST); pass++) {
+        const struct sweep_op sweep = repeat_sweep(&extent, pass);
+
+        ck_assert(repeat_is_slow(MEMORY_HOST, pass) ==
+                  (sweep.marches || sweep.kind == SWEEP_SCRUB));
+    }
+}
+END_TEST
+
 enum decoding {
     TO_THE_OTHER_WORD,
     TO_BOTH_WITH_AND,
@@ -521,6 +534,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, one_cycle_finds_most);
     tcase_add_test(tests, without_march_ss_a_gpu_misses_only_words_a_whole_period_apart);
     tcase_add_test(tests, the_backgrounds_give_any_two_cells_of_a_period_all_four_values);
+    tcase_add_test(tests, only_march_ss_and_passes_that_write_nothing_are_slow);
     tcase_add_test(tests, one_cycle_finds_every_address_decoder_fault);
     tcase_add_test(tests, a_weakened_cycle_misses_faults);
     tcase_add_test(tests, healthy_cells_read_what_was_written);

@@ -11,6 +11,8 @@
 
 #define HOUR_MS (3600 * MS_PER_S)
 #define MINUTE_MS (60 * MS_PER_S)
+#define PHASE_CYCLE_MS (10 * MS_PER_S)
+#define MEMORY_PEAK_MS 3600
 #define BORROWED 12
 #define MAX_STEPS 1000000
 
@@ -131,8 +133,10 @@ static void step(void)
 
 static void run_for_the_duration(void)
 {
-    while (context_now_ms(&fixture.context) < fixture.duration_ms)
-        step();
+    for (uint64_t ms; (ms = context_now_ms(&fixture.context)) < fixture.duration_ms; step()) {
+        fixture.context.cycle = ms / PHASE_CYCLE_MS;
+        fixture.counters.phase = ms % PHASE_CYCLE_MS < MEMORY_PEAK_MS ? PHASE_MEMORY : PHASE_MIXED;
+    }
     fixture_stop(&fixture);
 }
 

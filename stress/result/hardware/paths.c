@@ -138,9 +138,11 @@ uint32_t path_peaks_to_share(const struct result *result, const struct path_resu
 
     /* Cycle 0 counts only as one of the last. Its peaks are the shortest, so their sum reads
      * highest where tasks start a little apart. */
-    for (uint64_t cycle = min_u64(last_from, 1); cycle <= latest; cycle++) {
-        if (cycle == FIRST_PEAKS)
-            cycle = max_u64(cycle, last_from);
+    for (uint64_t cycle = 1; cycle < min_u64(FIRST_PEAKS, last_from); cycle++) {
+        out[count] = path_peak_of_cycle(sharers.list, sharers.count, cycle);
+        count += out[count].ns >= least_ns;
+    }
+    for (uint64_t cycle = last_from; cycle <= latest; cycle++) {
         out[count] = path_peak_of_cycle(sharers.list, sharers.count, cycle);
         count += out[count].ns >= least_ns;
     }

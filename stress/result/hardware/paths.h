@@ -52,8 +52,8 @@ struct shown show_path_rate(enum path_kind kind, uint64_t bytes_per_second, int 
 uint64_t rating_of_pcie(struct pcie_link link);
 
 /* A running task's peaks on the path in its first and its last cycles, without those too brief to
- * count. The last may all fall in the memory workload's repeats, which are slower. Returns how
- * many. Only a NIC has any that are `received`. */
+ * count. With much memory, the last may all fall in one pass that only reads, which is slower.
+ * Returns how many. Only a NIC has any that are `received`. */
 uint32_t path_peaks_to_share(const struct result *result, const struct path_result *path,
                              bool received, struct peak out[SHARED_PEAKS]);
 

@@ -6,7 +6,9 @@
 #include "stress/result/result.h"
 
 enum {
-    MAX_TRAITS = 640 /* of one result */
+    /* Of one result. A task that shares 16 NUMA nodes and 16 NICs, and has 8 GPUs, needs about 700.
+     */
+    MAX_TRAITS = 1024
 };
 
 enum trait_kind {

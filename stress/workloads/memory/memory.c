@@ -23,7 +23,7 @@
 #define BATCHES_PER_CAP 32
 
 /* The repeats come late in the second cycle, so that a short run has nearly all other patterns in
- * both polarities first. They then come seldom enough to leave most of the time to those. */
+ * both polarities first. They then come seldom, since they take as long as several cycles. */
 #define FIRST_REPEATS_PASS (STAGE_COUNT + STAGE_RANDOM)
 #define CYCLES_PER_REPEATS 8
 
@@ -102,9 +102,9 @@ static bool descends(const struct passes *self)
                                   : stage_of(self) == STAGE_INVERT_DOWNWARD;
 }
 
-/* The repeats can last for minutes, and few CPUs cannot load the memory fully with their slower
- * passes. So every second memory peak postpones those, and rewrites what the memory holds. If every
- * peak did, the repeats would take several times as long. */
+/* The repeats can last for minutes, and their slower passes load the memory fully only where there
+ * are many CPUs. So every second memory peak postpones those passes, and rewrites what the memory
+ * holds. If every peak did, the repeats would take several times as long. */
 static bool is_postponed(const struct passes *self)
 {
     const struct context *const context = self->context;

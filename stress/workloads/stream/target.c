@@ -214,7 +214,7 @@ static enum status end_check(const struct streamer *stream, struct stream_slot *
                             : restore_if_spent(stream, target, err);
 }
 
-/* Between host memories, shm completes a put only after its copy, and a paced rank would stand idle
+/* shm completes a put into host memory only after its copy, and a paced rank would stand idle
  * during the get. */
 static bool needs_flush(const struct streamer *stream)
 {
