@@ -22,7 +22,8 @@ static struct shown figure(const json_t *object, const char *key)
 {
     const double value = amount_at(object, key);
 
-    return value > 0 ? show_rate(value, text_at(object, "unit")) : (struct shown){"-"};
+    return value > 0 ? show_rate(value, text_at(object, "unit"), text_at(object, "name"))
+                     : (struct shown){"-"};
 }
 
 static void begin_aside(struct table *table)

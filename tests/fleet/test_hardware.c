@@ -82,6 +82,8 @@ START_TEST(a_path_is_held_to_like_nodes_and_to_a_floor)
     assert_flagged("n4:slow");
     ck_assert_uint_eq(run_count(&fixture, "rows.0.outliers"), 1);
     assert_field("rows.0.outliers.0.metric", "gpu path");
+    assert_contains(fixture.out, _i ? "2.2 TB/s" : "1.5 TB/s");
+    ck_assert_ptr_null(strstr(fixture.out, "TiB/s"));
 }
 END_TEST
 

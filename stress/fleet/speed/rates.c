@@ -202,12 +202,8 @@ static void add_rate(struct digest *digest, struct texts *texts, const struct wo
 
 const char *path_metric(struct texts *texts, enum path_kind kind)
 {
-    char metric[32] = "";
-
-    if (kind == PATH_KIND_COUNT)
-        return texts_keep(texts, "gpu arithmetic");
-    text_append(metric, sizeof metric, "%s path", path_kind_name(kind));
-    return texts_keep(texts, metric);
+    return texts_keep(texts,
+                      kind == PATH_KIND_COUNT ? "gpu arithmetic" : metric_of_path(kind).text);
 }
 
 static void add_path(struct digest *digest, struct texts *texts, const struct path_result *path)

@@ -5,6 +5,7 @@
 
 #include "stress/base/median.h"
 #include "stress/base/text.h"
+#include "stress/result/hardware/paths.h"
 
 #define MAD_TO_SIGMA 1.4826
 
@@ -56,10 +57,22 @@ const char *unit_name(enum unit unit)
     return names[unit];
 }
 
-struct shown show_rate(double value, const char *unit)
+struct shown metric_of_path(enum path_kind kind)
+{
+    struct shown metric = {""};
+
+    text_append(metric.text, sizeof metric.text, "%s path", path_kind_name(kind));
+    return metric;
+}
+
+struct shown show_rate(double value, const char *unit, const char *metric)
 {
     struct shown shown = {""};
 
+    for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++) {
+        if (strcmp(metric, metric_of_path(kind).text) == 0)
+            return show_path_rate(kind, (uint64_t)fmin(value, 1e18), 3);
+    }
     if (strcmp(unit, unit_name(FIGURE_BYTES)) == 0)
         text_append(shown.text, sizeof shown.text, "%s/s",
                     show_size((uint64_t)fmin(value, 1e18)).text);

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "stress/base/counters.h"
 #include "stress/base/units.h"
 
 enum {
@@ -49,6 +50,9 @@ bool is_past(double value, double limit, enum unit unit);
 /* "B/s", "ops/s" or "us" */
 const char *unit_name(enum unit unit);
 
-struct shown show_rate(double value, const char *unit);
+struct shown metric_of_path(enum path_kind kind);
+
+/* A path's metric is shown in the units of --min-rate. */
+struct shown show_rate(double value, const char *unit, const char *metric);
 
 #endif
