@@ -1,5 +1,6 @@
 #include "stress/output/reasons.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -275,11 +276,23 @@ static void say_expected(struct sentence *line, const struct reason *reason,
             reason->text);
 }
 
+/* Three, or as many as tell the two rates apart. */
+static int digits_for(enum path_kind kind, uint64_t one, uint64_t other)
+{
+    int digits = 3;
+
+    while (digits < DBL_DIG && strcmp(show_path_rate(kind, one, digits).text,
+                                      show_path_rate(kind, other, digits).text) == 0)
+        digits++;
+    return digits;
+}
+
 static void say_rate(struct sentence *line, const struct reason *reason)
 {
     const enum path_kind kind = (enum path_kind)reason->values[2];
     const char *const name = path_kind_name(kind);
-    const struct shown due = show_path_rate(kind, reason->values[1], 3);
+    const int digits = digits_for(kind, reason->values[0], reason->values[1]);
+    const struct shown due = show_path_rate(kind, reason->values[1], digits);
 
     if (reason->values[0] == 0 && reason->code == REASON_RATE_UNMEASURED) {
         SAY(line, "--min-rate=%s cannot be checked: no such path was measured", name);
@@ -287,7 +300,7 @@ static void say_rate(struct sentence *line, const struct reason *reason)
     }
     SAY(line, "%sits %s path%s%s reached %s", reason->code == REASON_SLOW_PATH ? "slow: " : "",
         name, reason->peer_device[0] ? " to " : "", reason->peer_device,
-        show_path_rate(kind, reason->values[0], 3).text);
+        show_path_rate(kind, reason->values[0], digits).text);
     if (reason->code == REASON_SLOW_PATH)
         SAY(line, ", and its twins' median is %s; give --min-rate=%s= if that is right", due.text,
             name);

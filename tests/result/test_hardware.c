@@ -428,6 +428,14 @@ START_TEST(a_nic_that_met_one_other_node_is_not_failed_by_a_floor)
 }
 END_TEST
 
+START_TEST(a_rate_just_under_its_floor_is_not_shown_as_equal)
+{
+    give_paths(0, PATH_NIC, 1);
+    nodes->expect.min_rates[PATH_NIC] = 50 * GB + GB / 100;
+    ASSERT_HAS(compared(1), "reached 400 Gb/s, below --min-rate of 400.1 Gb/s");
+}
+END_TEST
+
 START_TEST(a_rate_is_read_in_its_unit_and_written_back)
 {
     static const char *const items[] = {"host=1.5GiB/s", "gpu=2.4 TB/s", "pcie=48GBps",
@@ -550,6 +558,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(
         tests, pairs_of_gpus_with_six_links_are_twins_only_where_the_board_joins_them_alike, 0, 2);
     tcase_add_test(tests, a_path_below_its_floor_fails_unless_its_peak_was_too_brief_to_tell);
+    tcase_add_test(tests, a_rate_just_under_its_floor_is_not_shown_as_equal);
     tcase_add_test(tests, a_nic_that_met_one_other_node_is_not_failed_by_a_floor);
     tcase_add_test(tests, a_rate_is_read_in_its_unit_and_written_back);
 }
