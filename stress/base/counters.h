@@ -28,7 +28,7 @@ enum workload_id {
 };
 
 enum {
-    MAX_DETAILS = 9
+    MAX_DETAILS = 10
 };
 
 /* Counts work once it has been checked. */

@@ -247,7 +247,7 @@ static void run_until_read_only(double passes)
         fixture_step(&fixture);
 }
 
-START_TEST(every_second_peak_of_host_memory_only_rewrites_during_the_repeats)
+START_TEST(every_fourth_peak_of_host_memory_only_rewrites_during_the_repeats)
 {
     /* The first cycle has one pass that only reads, the backgrounds 23, and March SS four. */
     static const struct {
@@ -258,7 +258,7 @@ START_TEST(every_second_peak_of_host_memory_only_rewrites_during_the_repeats)
         bool postpones;
     } cases[] = {
         {1.5, 4, PHASE_MEMORY, MEMORY_HOST, true},  {25.5, 4, PHASE_MEMORY, MEMORY_HOST, true},
-        {1.5, 5, PHASE_MEMORY, MEMORY_HOST, false}, {25.5, 5, PHASE_MEMORY, MEMORY_HOST, false},
+        {1.5, 5, PHASE_MEMORY, MEMORY_HOST, false}, {25.5, 6, PHASE_MEMORY, MEMORY_HOST, false},
         {1.5, 4, PHASE_MIXED, MEMORY_HOST, false},  {1.5, 4, PHASE_MEMORY, MEMORY_CUDA, false},
         {0.5, 4, PHASE_MEMORY, MEMORY_HOST, false},
     };
@@ -279,6 +279,19 @@ START_TEST(every_second_peak_of_host_memory_only_rewrites_during_the_repeats)
                 "page %u was left alone", i);
     fixture_stop(&fixture);
     drain();
+    fixture_finish(&fixture);
+}
+END_TEST
+
+START_TEST(the_repeats_are_counted_only_if_they_reach_their_end)
+{
+    start((struct fixture){.duration_ms = HOUR_MS, .pass_ms = 100});
+    /* Into the last pass of March SS, or into the second cycle's own pass that only reads. */
+    run_until_read_only(_i ? 28.5 : 27.5);
+    fixture_stop(&fixture);
+    drain();
+    ck_assert_uint_eq(fixture.counters.workloads[WORKLOAD_MEMORY].details[FAMILY_COUNT + 1],
+                      (uint64_t)_i);
     fixture_finish(&fixture);
 }
 END_TEST
@@ -359,8 +372,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_extent_that_is_lent_for_a_whole_lease_timeout_is_waited_for);
     tcase_add_loop_test(tests, a_run_that_swaps_too_much_to_pass_does_not_go_on, 0, 2);
     tcase_add_test(tests, the_repeats_do_not_delay_a_first_cycle_that_waits_for_a_lent_extent);
-    tcase_add_loop_test(tests, every_second_peak_of_host_memory_only_rewrites_during_the_repeats, 0,
+    tcase_add_loop_test(tests, every_fourth_peak_of_host_memory_only_rewrites_during_the_repeats, 0,
                         7);
+    tcase_add_loop_test(tests, the_repeats_are_counted_only_if_they_reach_their_end, 0, 2);
     tcase_add_test(tests, a_drill_does_not_go_on);
     tcase_add_loop_test(tests, in_an_hour_nearly_every_page_rests_for_a_minute_in_each_polarity, 0,
                         3);

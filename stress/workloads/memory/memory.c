@@ -12,6 +12,7 @@
 #include "stress/workloads/self_test.h"
 
 #define DETAIL_AGED FAMILY_COUNT
+#define DETAIL_REPEATS (FAMILY_COUNT + 1)
 
 /* While one batch finishes, the device's other lanes already have the next. */
 #define BATCHES 2
@@ -26,6 +27,7 @@
  * both polarities first. They then come seldom, since they take as long as several cycles. */
 #define FIRST_REPEATS_PASS (STAGE_COUNT + STAGE_RANDOM)
 #define CYCLES_PER_REPEATS 8
+#define PEAKS_PER_FULL_LOAD 4
 
 #define CYCLES_BEFORE_RESTS 2
 #define LATEST_RESTS_SHARE 3
@@ -103,14 +105,14 @@ static bool descends(const struct passes *self)
 }
 
 /* The repeats can last for minutes, and their slower passes load the memory fully only where there
- * are many CPUs. So every second memory peak postpones those passes, and rewrites what the memory
- * holds. If every peak did, the repeats would take several times as long. */
+ * are many CPUs. So some memory peaks postpone those passes, and rewrite what the memory holds. If
+ * every peak did, the repeats would take several times as long. */
 static bool is_postponed(const struct passes *self)
 {
     const struct context *const context = self->context;
 
     return self->repeats_left > 0 && context->counters->phase == PHASE_MEMORY &&
-           context->cycle % 2 == 0 &&
+           context->cycle % PEAKS_PER_FULL_LOAD == 0 &&
            repeat_is_slow(context->pool->config.device->memory, repeat_of(self));
 }
 
@@ -188,6 +190,7 @@ static void end_pass(struct passes *self)
     /* So that the progress line shows the patterns that are left. */
     if (further && self->context->stopping)
         coverage_count(&self->coverage, self->context->pool, counters_of(self)->details);
+    counters_of(self)->details[DETAIL_REPEATS] += repeating && self->repeats_left == 1;
     self->repeats_left = repeating ? self->repeats_left - 1 : 0;
     if (repeating)
         self->rest_begun = false;
@@ -514,6 +517,7 @@ const struct workload memory_workload = {
             [FAMILY_MODULO_20] = "modulo_20",
             [FAMILY_BUS_TOGGLE] = "bus_toggle",
             [DETAIL_AGED] = "aged_regions",
+            [DETAIL_REPEATS] = "repeats",
         },
     .details_are_least = true,
     .progress_in_bytes = true,
