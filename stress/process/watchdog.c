@@ -78,7 +78,7 @@ enum stall watchdog_diagnose(const struct worker_activity *all, uint32_t count, 
         return min_u64(self->silent_ms, since_loss_ms) >= BLOCKED_AFTER_MS ? STALL_BLOCKED
                                                                            : STALL_NONE;
     if (self->starting && !self->stopped)
-        timeout_ms = startup_timeout_ms;
+        timeout_ms = max_u64(startup_timeout_ms, self->spinning ? RUNNABLE_STARTUP_MS : 0);
     if (self->silent_ms < timeout_ms || (may_be_blocked && has_likelier_cause(all, count, index)))
         return STALL_NONE;
     return STALL_HUNG;

@@ -11,6 +11,10 @@
 /* Loading libraries and drivers takes a while, however short the hang timeout is. */
 #define STARTUP_MS UINT64_C(10000)
 
+/* Opening libfabric is one call that takes 0.1 s of CPU time. On a crowded node, a worker may wait
+ * a hundred times as long for the CPU. */
+#define RUNNABLE_STARTUP_MS UINT64_C(30000)
+
 /* Counts ticks, each worth a fraction of a second at most. So time stands still while the job is
  * suspended, and stepping the system's clock changes nothing. */
 struct watchdog {

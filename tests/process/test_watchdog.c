@@ -82,8 +82,25 @@ START_TEST(the_hung_worker_is_blamed_and_those_that_it_blocks_are_not)
 }
 END_TEST
 
+static enum stall stall_of_start(uint64_t silent_ms, bool runnable, uint64_t startup_timeout_ms)
+{
+    const struct worker_activity worker = QUIET(silent_ms, .starting = true, .spinning = runnable);
+
+    return watchdog_diagnose(&worker, 1, 0, TIMEOUT_MS, startup_timeout_ms, NO_LOSS);
+}
+
+START_TEST(a_start_that_waits_for_a_cpu_gets_longer_than_one_that_sleeps)
+{
+    ck_assert_int_eq(stall_of_start(STARTUP_MS, false, STARTUP_MS), STALL_HUNG);
+    ck_assert_int_eq(stall_of_start(RUNNABLE_STARTUP_MS - 1, true, STARTUP_MS), STALL_NONE);
+    ck_assert_int_eq(stall_of_start(RUNNABLE_STARTUP_MS, true, STARTUP_MS), STALL_HUNG);
+    ck_assert_int_eq(stall_of_start(SLOW_START_MS - 1, true, SLOW_START_MS), STALL_NONE);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_start_that_waits_for_a_cpu_gets_longer_than_one_that_sleeps);
     tcase_add_loop_test(tests, the_hung_worker_is_blamed_and_those_that_it_blocks_are_not, 0,
                         COUNT_OF(scenes));
     tcase_add_test(tests, time_adds_up_but_stands_nearly_still_while_suspended);
