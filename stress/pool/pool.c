@@ -55,6 +55,12 @@ void pool_note_sweep(struct pool *pool, struct extent *extent, struct pattern pa
     extent->pattern = pattern;
 }
 
+struct sweep_op extent_rewrite(const struct extent *extent, struct pattern pattern)
+{
+    return (struct sweep_op){extent->address, extent->bytes, .kind = SWEEP_REWRITE,
+                             .expect = extent->pattern, .write = pattern};
+}
+
 struct pattern extent_pattern_at(const struct extent *extent, uint64_t address)
 {
     return pattern_from(extent->pattern, address - extent->address);

@@ -162,6 +162,9 @@ void extent_return(struct extent *extent);
 /* A finished sweep has checked all of the extent and left `pattern` in it. */
 void pool_note_sweep(struct pool *pool, struct extent *extent, struct pattern pattern);
 
+/* The sweep that checks all of the extent and writes `pattern` to it. */
+struct sweep_op extent_rewrite(const struct extent *extent, struct pattern pattern);
+
 /* What the extent holds from `address` on. */
 struct pattern extent_pattern_at(const struct extent *extent, uint64_t address);
 

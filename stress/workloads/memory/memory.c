@@ -226,17 +226,11 @@ static bool join_swap(struct chunk *chunk, struct extent *extent)
     return false;
 }
 
-static struct sweep_op rewrite_of(const struct extent *extent, struct pattern pattern)
-{
-    return (struct sweep_op){extent->address, extent->bytes, .kind = SWEEP_REWRITE,
-                             .expect = extent->pattern, .write = pattern};
-}
-
 static void add_rewrite(struct chunk *chunk, struct extent *extent, struct pattern pattern)
 {
     extent->history.sweeping = true;
     chunk->bytes += extent->bytes;
-    add_sweep(chunk, extent, 0, rewrite_of(extent, pattern));
+    add_sweep(chunk, extent, 0, extent_rewrite(extent, pattern));
 }
 
 static void add_stage(const struct passes *self, struct chunk *chunk, struct extent *extent)
@@ -248,7 +242,7 @@ static void add_stage(const struct passes *self, struct chunk *chunk, struct ext
     chunk->bytes += extent->bytes;
     if (stage == STAGE_REPEATS)
         add_sweep(chunk, extent, BIT(stage),
-                  is_postponed(self) ? rewrite_of(extent, extent->pattern)
+                  is_postponed(self) ? extent_rewrite(extent, extent->pattern)
                                      : repeat_sweep(extent, repeat_of(self)));
     else if (stage != STAGE_BLOCK_COPY || !join_swap(chunk, extent))
         add_sweep(

@@ -68,16 +68,10 @@ bool repeat_is_slow(enum memory_kind memory, uint32_t pass)
 
 struct sweep_op repeat_sweep(const struct extent *extent, uint32_t pass)
 {
-    struct sweep_op sweep = {
-        .kind = SWEEP_REWRITE,
-        .address = extent->address,
-        .bytes = extent->bytes,
-        .expect = extent->pattern,
-        .write = extent->pattern,
-        .descending = repeat_descends(pass),
-        .marches = pass >= BACKGROUND_PASSES,
-    };
+    struct sweep_op sweep = extent_rewrite(extent, extent->pattern);
 
+    sweep.descending = repeat_descends(pass);
+    sweep.marches = pass >= BACKGROUND_PASSES;
     if (sweep.marches)
         sweep.write = pattern_solid((pass - BACKGROUND_PASSES) % 2 == 0 ? UINT64_MAX : 0);
     else if (only_reads(pass))

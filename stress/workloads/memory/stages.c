@@ -60,15 +60,9 @@ static struct pattern stage_pattern(const struct extent *extent, enum stage stag
 struct sweep_op stage_sweep(const struct extent *extent, enum stage stage, uint64_t cycle,
                             uint64_t seed)
 {
-    struct sweep_op sweep = {
-        .kind = SWEEP_REWRITE,
-        .address = extent->address,
-        .bytes = extent->bytes,
-        .expect = extent->pattern,
-        .write = extent->pattern,
-        .descending = stage == STAGE_INVERT_DOWNWARD,
-    };
+    struct sweep_op sweep = extent_rewrite(extent, extent->pattern);
 
+    sweep.descending = stage == STAGE_INVERT_DOWNWARD;
     if (stage == STAGE_READ) {
         sweep.kind = SWEEP_SCRUB;
     } else if (stage == STAGE_BLOCK_COPY) {
