@@ -1,5 +1,4 @@
-/* Reads and rewrites memory in place, and checks nothing. The rate is in bytes. */
-#include "bench/pair.h"
+#include "bench/memory.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -94,24 +93,38 @@ static size_t fastest_way(uint64_t *words)
     return fastest;
 }
 
-bool rewrite_memory(const struct pair *pair, const struct request *request, struct result *result)
+bool rewriter_open(struct rewriter *rewriter, const struct pair *pair)
 {
-    uint64_t *const words = map_segment();
-    uint64_t done = 0;
-    double elapsed = 0;
-
-    if (!words)
+    *rewriter = (struct rewriter){.words = map_segment()};
+    if (!rewriter->words)
         return false;
     pair_meet(pair, NULL, NULL);
-    const size_t way = fastest_way(words);
+    rewriter->rewrite = rewrites[fastest_way(rewriter->words)];
+    return true;
+}
 
-    pair_meet(pair, NULL, NULL);
+double rewriter_run(struct rewriter *rewriter, double end_seconds)
+{
+    const uint64_t done_before = rewriter->done_words;
     const double start = now_seconds();
+    double now;
+
     do {
-        rewrites[way](words + done % SEGMENT_WORDS);
-        done += WORDS_PER_CLOCK_READ;
-        elapsed = now_seconds() - start;
-    } while (elapsed < request->seconds);
-    result->rate = pair_sum(pair, (double)(done * sizeof *words) / elapsed, NULL, NULL);
+        rewriter->rewrite(rewriter->words + rewriter->done_words % SEGMENT_WORDS);
+        rewriter->done_words += WORDS_PER_CLOCK_READ;
+        now = now_seconds();
+    } while (now < end_seconds);
+    return (double)((rewriter->done_words - done_before) * sizeof(uint64_t)) / (now - start);
+}
+
+bool rewrite_memory(const struct pair *pair, const struct request *request, struct result *result)
+{
+    struct rewriter rewriter;
+
+    if (!rewriter_open(&rewriter, pair))
+        return false;
+    pair_meet(pair, NULL, NULL);
+    result->rate =
+        pair_sum(pair, rewriter_run(&rewriter, now_seconds() + request->seconds), NULL, NULL);
     return true;
 }

@@ -105,14 +105,15 @@ static bool bind_to_half(uint32_t half)
 static bool run_side(struct shared *shared, uint32_t side, baseline_loop *loop,
                      const struct request *request)
 {
-    const struct pair pair = {&shared->sides[side], &shared->sides[1 - side]};
+    const struct pair pair = {&shared->sides[side], &shared->sides[1 - side], side == 0};
 
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     alarm((uint32_t)request->seconds + GRACE_SECONDS);
     return bind_to_half(side) && loop(&pair, request, &shared->results[side]);
 }
 
-/* A side that fails would leave the other waiting. SIGTERM lets libfabric remove its files. */
+/* A side that fails would leave the other waiting. SIGTERM lets libfabric remove its files.
+ * Children in other process groups are left to the caller. */
 static bool await_sides(pid_t sides[2])
 {
     bool succeeded = sides[0] > 0 && sides[1] > 0;
@@ -124,7 +125,7 @@ static bool await_sides(pid_t sides[2])
             if (sides[i] > 0)
                 kill(sides[i], SIGTERM);
         }
-        const pid_t ended = wait(&status);
+        const pid_t ended = waitpid(0, &status, 0);
         if (ended < 0)
             return false;
         sides[ended == sides[1]] = 0;

@@ -33,6 +33,7 @@ struct side {
 struct pair {
     struct side *mine;
     const struct side *theirs;
+    bool is_first;
 };
 
 struct result {

@@ -45,7 +45,7 @@ await_pass() {
 
     wait "$running" || status=$?
     running=
-    ((status == 0)) || die "$row: pgstress exited $status:"$'\n'"$(<"$scratch/log")"
+    ((status == 0)) || die "$row: the run exited $status:"$'\n'"$(<"$scratch/log")"
 }
 
 # measure WORKERS WORKLOADS PROVIDER OPTION...: sets $report, until the next call.

@@ -5,7 +5,7 @@ readonly LOAD_MIB=4096
 # Five cycles of phases, the last of full length.
 readonly LOAD_SECONDS=25
 readonly LOAD_PEAKS=5
-readonly FIRST_PEAK_SECONDS=0.36
+readonly LOAD_OPTIONS=("${HOST_OPTIONS[@]}" --workers=2 --memory="${LOAD_MIB}M")
 
 # try_baseline NAME COUNT: adds tries to a file of that name, with the settings of its first.
 try_baseline() {
@@ -41,19 +41,6 @@ twice() {
     jq -n "2 * $1"
 }
 
-# run_with_defaults PROVIDER SECONDS: leaves its report in `report`.
-run_with_defaults() {
-    report=$scratch/$row.json
-    launch "$report" "$2" "${HOST_OPTIONS[@]}" --workers=2 --memory="${LOAD_MIB}M" --provider="$1"
-    await_pass
-}
-
-# record_host_peak FIGURE REFERENCE: the reference's rate is of bytes rewritten.
-record_host_peak() {
-    record "$1" ratio B/s 0.95 "$(peak_of host)" "$(twice "$2")" \
-        "unchecked rewrite; read plus written"
-}
-
 # default_run PROVIDER PEAK_GOAL WHOLE_GOAL [PEER_GOAL]: the first two goals are those of `stream`.
 default_run() {
     local rewrite puts
@@ -63,12 +50,15 @@ default_run() {
     truncate --size=0 "$scratch/memory.tries" "$scratch/stream-$1.tries"
     try_baseline "stream-$1" $((LOAD_PEAKS / 2))
     try_baseline memory $((LOAD_PEAKS / 2))
-    run_with_defaults "$1" "$(jq -n "$LOAD_SECONDS * $seconds")"
+    report=$scratch/report.json
+    launch "$report" "$(jq -n "$LOAD_SECONDS * $seconds")" "${LOAD_OPTIONS[@]}" --provider="$1"
+    await_pass
     try_baseline memory $((LOAD_PEAKS - LOAD_PEAKS / 2))
     try_baseline "stream-$1" $((LOAD_PEAKS - LOAD_PEAKS / 2))
     puts=$(rates_of_baseline "stream-$1")
     rewrite=$(rates_of_baseline memory)
-    record_host_peak "$row host, peak" "$(jq .best <<<"$rewrite")"
+    record "$row host, peak" ratio B/s 0 "$(peak_of host)" "$(twice "$(jq .best <<<"$rewrite")")" \
+        "unchecked rewrite, before and after; default-turns has the goal"
     if [[ -n ${4-} ]] && has_peer stressapptest "$row host, peak, to stressapptest"; then
         record "$row host, peak, to stressapptest" ratio B/s "$4" "$(peak_of host)" \
             "$(twice "$(best_stressapptest)")" "-W; read plus written"
@@ -79,17 +69,6 @@ default_run() {
         "unchecked puts of 0.25 to 2 MiB"
     record "$row stream, whole run" ratio B/s "$3" "$(rate_of "$report" stream)" \
         "$(jq .median <<<"$puts")" "unchecked puts of 0.25 to 2 MiB"
-}
-
-# first_peak PROVIDER: a default run of one cycle, beside one try as long as its memory peak. Close
-# pairs show a few percent on a machine whose bandwidth drifts by more.
-first_peak() {
-    local plain
-
-    has_memory "$LOAD_MIB" || return 0
-    plain=$("$built/bench/baseline" memory "$FIRST_PEAK_SECONDS" | jq .rate)
-    run_with_defaults "$1" 1
-    record_host_peak "$row" "$plain"
 }
 
 # one_driving_thread BYTES_PER_SECOND
