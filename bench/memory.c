@@ -1,5 +1,6 @@
 #include "bench/memory.h"
 
+#include <time.h>
 #ifdef __x86_64__
 #include <emmintrin.h>
 #endif
@@ -60,7 +61,7 @@ static void invert_past_the_cache(uint64_t *words)
 }
 #endif
 
-static void (*const rewrites[])(uint64_t *words) = {
+static void (*const rewrites[REWRITE_WAYS])(uint64_t *words) = {
     invert_plainly,
     invert_prefetching_near,
     invert_prefetching_far,
@@ -69,62 +70,66 @@ static void (*const rewrites[])(uint64_t *words) = {
 #endif
 };
 
-#define WAYS (sizeof rewrites / sizeof rewrites[0])
-
-/* Prefetches and non-temporal stores help some CPUs and hinder others. The ways take short turns,
- * so that other load on the machine slows them all alike. The start of a turn writes back what the
- * turn before left in the cache, and is not timed. */
-static size_t fastest_way(uint64_t *words)
+static void rewrite_next(struct rewriter *rewriter, uint32_t way)
 {
-    double seconds[WAYS] = {0};
-    size_t fastest = 0;
-
-    for (uint64_t turn = 0, done = 0; turn < PROBE_TURNS * WAYS; turn++) {
-        for (uint32_t call = 0; call < UNTIMED_CALLS + TIMED_CALLS; call++) {
-            const double start = now_seconds();
-
-            rewrites[turn % WAYS](words + done % SEGMENT_WORDS);
-            done += WORDS_PER_CLOCK_READ;
-            seconds[turn % WAYS] += call < UNTIMED_CALLS ? 0 : now_seconds() - start;
-        }
-    }
-    for (size_t way = 1; way < WAYS; way++)
-        fastest = seconds[way] < seconds[fastest] ? way : fastest;
-    return fastest;
+    rewrites[way](rewriter->words + rewriter->done_words % SEGMENT_WORDS);
+    rewriter->done_words += WORDS_PER_CLOCK_READ;
 }
 
-bool rewriter_open(struct rewriter *rewriter, const struct pair *pair)
-{
-    *rewriter = (struct rewriter){.words = map_segment()};
-    if (!rewriter->words)
-        return false;
-    pair_meet(pair, NULL, NULL);
-    rewriter->rewrite = rewrites[fastest_way(rewriter->words)];
-    return true;
-}
-
-double rewriter_run(struct rewriter *rewriter, double end_seconds)
+double rewriter_run(struct rewriter *rewriter, uint32_t way, double end_seconds)
 {
     const uint64_t done_before = rewriter->done_words;
     const double start = now_seconds();
     double now;
 
     do {
-        rewriter->rewrite(rewriter->words + rewriter->done_words % SEGMENT_WORDS);
-        rewriter->done_words += WORDS_PER_CLOCK_READ;
+        rewrite_next(rewriter, way);
         now = now_seconds();
     } while (now < end_seconds);
     return (double)((rewriter->done_words - done_before) * sizeof(uint64_t)) / (now - start);
 }
 
+uint32_t best_way(const double scores[REWRITE_WAYS])
+{
+    uint32_t best = 0;
+
+    for (uint32_t way = 1; way < REWRITE_WAYS; way++)
+        best = scores[way] > scores[best] ? way : best;
+    return best;
+}
+
+/* The ways take short turns, so that other load on the machine slows them all alike. The start of a
+ * turn writes back what the turn before left in the cache, and is not timed. CPU time is used,
+ * because the process may be stopped meanwhile. */
+static uint32_t fastest_way(struct rewriter *rewriter)
+{
+    double scores[REWRITE_WAYS] = {0};
+
+    for (uint32_t turn = 0; turn < PROBE_TURNS * REWRITE_WAYS; turn++) {
+        const uint32_t way = turn % REWRITE_WAYS;
+
+        for (uint32_t call = 0; call < UNTIMED_CALLS; call++)
+            rewrite_next(rewriter, way);
+
+        const clock_t start = clock();
+        for (uint32_t call = 0; call < TIMED_CALLS; call++)
+            rewrite_next(rewriter, way);
+        scores[way] -= (double)(clock() - start);
+    }
+    return best_way(scores);
+}
+
 bool rewrite_memory(const struct pair *pair, const struct request *request, struct result *result)
 {
-    struct rewriter rewriter;
+    struct rewriter rewriter = {.words = map_segment()};
 
-    if (!rewriter_open(&rewriter, pair))
+    if (!rewriter.words)
         return false;
     pair_meet(pair, NULL, NULL);
-    result->rate =
-        pair_sum(pair, rewriter_run(&rewriter, now_seconds() + request->seconds), NULL, NULL);
+    const uint32_t way = fastest_way(&rewriter);
+
+    pair_meet(pair, NULL, NULL);
+    const double rate = rewriter_run(&rewriter, way, now_seconds() + request->seconds);
+    result->rate = pair_sum(pair, rate, NULL, NULL);
     return true;
 }

@@ -26,9 +26,13 @@
 #define COLUMNS 200
 #define PEAK_NAME "memory peak"
 
-/* Every memory peak of a run of 25 s lasts a whole number of periods, which are two turns. So the
- * command runs for the same share of each, wherever it begins. */
-#define TURN_SECONDS 0.03
+/* Every memory peak of a run of 25 s lasts a whole number of periods. So the command runs for the
+ * same share of each, wherever it begins. */
+#define PERIOD_SECONDS 0.06
+#define TURN_SECONDS (PERIOD_SECONDS / 2)
+
+/* The rewrite begins by writing back what the command left in the cache. */
+#define UNTIMED_SECONDS 0.002
 
 /* Global, because a signal handler needs it. */
 static struct {
@@ -42,9 +46,12 @@ static void end_command(void)
 {
     kill(-command.group, SIGTERM);
     kill(-command.group, SIGCONT);
+    close(command.terminal);
+    waitpid(command.group, NULL, 0);
 }
 
-/* Both sides inherit this, so whichever stops the command last also continues it. */
+/* The rewrite's two processes, its sides, inherit this. So whichever stops the command last also
+ * continues it. */
 static void leave(int number)
 {
     (void)number;
@@ -85,51 +92,88 @@ static void sleep_until(double seconds)
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 }
 
+/* Whether it holds on the first side. Both sides get the answer. */
+static bool agree(const struct pair *pair, bool holds)
+{
+    return pair_sum(pair, pair->is_first && holds, NULL, NULL) > 0;
+}
+
+static double shared_seconds(const struct pair *pair)
+{
+    return pair_sum(pair, now_seconds(), NULL, NULL) / 2;
+}
+
+struct ways {
+    uint32_t tries;
+    double rate_sums[REWRITE_WAYS];
+    uint32_t fastest;
+};
+
+/* Which way is fastest changes with the machine's bandwidth. So the turns between peaks try each in
+ * rotation, and a peak has the one that has done best so far. */
+static double rewrite_for_a_turn(const struct pair *pair, struct rewriter *rewriter,
+                                 struct ways *ways, bool in_peak, double end_seconds)
+{
+    const uint32_t way = in_peak ? ways->fastest : ways->tries++ % REWRITE_WAYS;
+
+    rewriter_run(rewriter, way, now_seconds() + UNTIMED_SECONDS);
+    const double rate = pair_sum(pair, rewriter_run(rewriter, way, end_seconds), NULL, NULL);
+
+    ways->rate_sums[way] += in_peak ? 0 : rate;
+    if (ways->tries % REWRITE_WAYS == 0)
+        ways->fastest = best_way(ways->rate_sums);
+    return rate;
+}
+
 /* The time that it takes to stop and continue the command counts as the command's own. */
 static bool take_turns(const struct pair *pair, const struct request *request,
                        struct result *result)
 {
-    struct rewriter rewriter;
-    bool goes_on = true;
+    struct rewriter rewriter = {.words = map_segment()};
+    struct ways ways = {0};
 
     (void)request;
     (void)result;
-    if (!rewriter_open(&rewriter, pair))
+    if (!rewriter.words)
         return false;
-    const bool leads = pair->is_first;
-    double due = pair_sum(pair, now_seconds(), NULL, NULL) / 2;
+    double due = shared_seconds(pair);
     double began = due;
 
-    while (goes_on) {
-        if (leads)
+    for (bool goes_on = true; goes_on;) {
+        if (pair->is_first)
             kill(-command.group, SIGCONT);
-        sleep_until(due += TURN_SECONDS);
+        sleep_until(due + TURN_SECONDS);
         /* The side that wakes first stops the command, or it would take CPU time from it. */
         kill(-command.group, SIGSTOP);
         const double stopped = now_seconds();
 
-        goes_on = pair_sum(pair, leads && read_terminal(), NULL, NULL) > 0;
+        goes_on = agree(pair, pair->is_first && read_terminal());
+        const bool in_peak = agree(pair, strstr(command.line, PEAK_NAME) != NULL);
         const double rate =
-            pair_sum(pair, rewriter_run(&rewriter, due += TURN_SECONDS), NULL, NULL);
-        const double ended = now_seconds();
+            rewrite_for_a_turn(pair, &rewriter, &ways, in_peak, due + PERIOD_SECONDS);
+        const double ended = shared_seconds(pair);
 
-        if (leads)
+        if (pair->is_first)
             printf(
                 "{\"began\": %f, \"stopped\": %f, \"ended\": %f, \"rate\": %.0f, \"peak\": %s}\n",
-                began, stopped, ended, rate, strstr(command.line, PEAK_NAME) ? "true" : "false");
+                began, stopped, ended, rate, in_peak ? "true" : "false");
         began = ended;
+        /* After a delay, periods are left out, so that the command still gets its next turn. */
+        while (due + TURN_SECONDS <= ended)
+            due += PERIOD_SECONDS;
     }
     kill(-command.group, SIGCONT);
     return fflush(stdout) == 0;
 }
 
-/* It waits, stopped, for its first turn. */
+/* The command waits, stopped, for its first turn. */
 static bool start_command(char **words)
 {
     const struct winsize size = {.ws_row = 1, .ws_col = COLUMNS};
 
     command.group = forkpty(&command.terminal, NULL, NULL, &size);
     if (command.group == 0) {
+        setenv("TERM", "xterm", 1);
         raise(SIGSTOP);
         execvp(words[0], words);
         perror(words[0]);
@@ -139,11 +183,24 @@ static bool start_command(char **words)
            fcntl(command.terminal, F_SETFL, O_NONBLOCK) == 0;
 }
 
+/* Returns its exit status. */
+static int await_command(void)
+{
+    int status = 0;
+
+    if (waitpid(command.group, &status, 0) < 0)
+        perror("turns: cannot wait for the command");
+    else if (WIFSIGNALED(status))
+        fprintf(stderr, "turns: the command was ended by signal %d\n", WTERMSIG(status));
+    else
+        return WEXITSTATUS(status);
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     static const int endings[] = {SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
     struct result unused;
-    int status = 0;
 
     if (argc < 2) {
         fprintf(stderr,
@@ -156,13 +213,15 @@ int main(int argc, char **argv)
         perror("turns: cannot start the command");
         return EXIT_FAILURE;
     }
-    for (size_t i = 0; i < sizeof endings / sizeof endings[0]; i++)
-        signal(endings[i], leave);
+    for (size_t i = 0; i < sizeof endings / sizeof endings[0]; i++) {
+        /* nohup ignores SIGHUP on purpose. */
+        if (signal(endings[i], leave) == SIG_IGN && endings[i] == SIGHUP)
+            signal(SIGHUP, SIG_IGN);
+    }
     if (!pair_run(take_turns, &(struct request){.seconds = MAX_SECONDS}, &unused)) {
         fputs("turns: the rewrite did not finish\n", stderr);
         end_command();
         return EXIT_FAILURE;
     }
-    waitpid(command.group, &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+    return await_command();
 }

@@ -4,43 +4,64 @@
 
 # The rewrite's two segments.
 readonly TURNS_MIB=2048
-# As long as the longest memory peak.
+# The default run's memory peaks together, for which the period of bench/turns is chosen.
+readonly PEAKS_SECONDS=9
+# As long as the longest of them.
 readonly CONTROL_SECONDS=3.6
 
-# take_turns COMMAND...: leaves the periods in a file of that name, and the command's output in `log`.
+# take_turns COMMAND...: writes $scratch/periods, and the command's output to $scratch/log.
 take_turns() {
     "$built/bench/turns" "$@" >"$scratch/periods" 2>"$scratch/log" &
     running=$!
     await_pass
 }
 
-# record_turns KIND GOAL RATE NOTE: the rate is of bytes read plus written, over the time of both.
+# record_turns KIND GOAL PEAKS RATE NOTE: the command's RATE is by the wall clock, which includes the
+# time for which it was stopped.
 record_turns() {
-    local peaks
+    local found count rate reference
 
-    peaks=$(jq -s -f "$ROOT/bench/rows/turns.jq" "$scratch/periods")
-    record "$row host, peak" "$1" B/s "$2" "$(jq "$3 / .share" <<<"$peaks")" \
-        "$(twice "$(jq .best <<<"$peaks")")" "$4"
+    found=$(jq -s -f "$ROOT/bench/rows/turns.jq" "$scratch/periods" |
+        jq -r "[.peaks, $4 / .share, 2 * .best] | @tsv")
+    read -r count rate reference <<<"$found"
+    if ((count == $3)); then
+        record "$row host, peak" "$1" B/s "$2" "$rate" "$reference" "$5"
+    else
+        skip "a round was left out: its progress line did not show each memory peak once"
+    fi
 }
 
 # default_run_in_turns PROVIDER GOAL
 default_run_in_turns() {
+    local rate
+
     has_memory $((LOAD_MIB + TURNS_MIB)) || return 0
     report=$scratch/report.json
     take_turns "$built/pgstress" --json="$report" --duration="$LOAD_SECONDS" "${LOAD_OPTIONS[@]}" \
         --provider="$1"
-    record_turns ratio "$2" "$(peak_of host)" "unchecked rewrite, in turns; read plus written"
+    if ! jq -e "all(.paths[] | select(.kind == \"host\"); .seconds - $PEAKS_SECONDS | fabs < 0.1)" \
+        "$report" >/dev/null; then
+        skip "a round was left out: its memory peaks did not last $PEAKS_SECONDS s"
+        return
+    fi
+    rate=$(peak_of host)
+    record_turns ratio "$2" "$LOAD_PEAKS" "$rate" "unchecked rewrite, in turns; read plus written"
 }
 
-# rewrite_in_turns TOLERANCE: the reference in pgstress's place, which shows the method's own error.
-# It prints no progress line, and is timed for the last seconds that it runs.
+# rewrite_in_turns TOLERANCE: the reference in pgstress's place, for one long peak. It shows whether
+# stopping a program, and counting the time for which it ran, favors either of the two.
 rewrite_in_turns() {
-    local periods
+    local periods rate
 
     has_memory $((2 * TURNS_MIB)) || return 0
-    take_turns "$built/bench/baseline" memory "$CONTROL_SECONDS"
+    # The sleep lets the other rewrite find its fastest way.
+    # shellcheck disable=SC2016
+    take_turns sh -c 'sleep 2; printf "memory peak" >&2; exec "$@" >"$0"' "$scratch/control" \
+        "$built/bench/baseline" memory "$CONTROL_SECONDS"
+    # It is timed only for the last seconds that it runs.
     periods=$(jq -s --argjson timed "$CONTROL_SECONDS" \
         'last.began as $last | .[] | .peak = (.ended > $last - $timed)' "$scratch/periods")
     echo "$periods" >"$scratch/periods"
-    record_turns near "$1" "$(twice "$(jq .rate "$scratch/log")")" "the rewrite against itself"
+    rate=$(jq '2 * .rate' "$scratch/control")
+    record_turns near "$1" 1 "$rate" "the rewrite against itself"
 }

@@ -43,7 +43,7 @@ expect 2 'whole number' "$bench/run" --built="$built" --big=0
 expect 0 '"rate": [1-9]' "$built/bench/baseline" memory 0.01
 expect 0 '"rate": [1-9]' "$built/bench/drive"
 
-# periods RATE:PEAK...: each lasts 4 s, of which the command runs 1 s in a peak and 3 s otherwise.
+# periods RATE[:peak]...: each lasts 4 s, of which the command runs 1 s in a peak and 3 s otherwise.
 periods() {
     printf '%s\n' "$@" | jq -R 'split(":") | {began: 0, stopped: (if .[1] then 1 else 3 end),
                                              ended: 4, rate: (.[0] | tonumber), peak: (length > 1)}' |
@@ -55,9 +55,10 @@ expect 5 'no memory peak' periods 99 99
 
 # The command goes on only when its line has been read, so nothing here depends on time.
 # shellcheck disable=SC2016
-expect 7 '"peak": true' "$built/bench/turns" bash -c '
+TERM=dumb expect 7 '"peak": true' "$built/bench/turns" bash -c '
     trap "((++turns))" CONT
     await_turns() { turns=0; while ((turns < 3)); do sleep 0.01; done; }
+    [[ -t 2 && $TERM != dumb ]] || exit
     printf "\rmixed"; await_turns
     printf "\r1s left, memory peak, 1 GiB held"; await_turns
     printf "\rfabric peak"; await_turns
@@ -65,8 +66,10 @@ expect 7 '"peak": true' "$built/bench/turns" bash -c '
 cp "$scratch/out" "$scratch/periods"
 expect 0 '^."peaks":1,' jq -sc -f "$bench/rows/turns.jq" "$scratch/periods"
 expect 0 '^true$' jq -s '(first.peak or last.peak | not) and
-    all(.began < .stopped and .stopped < .ended and .rate > 0)' "$scratch/periods"
+    all(.began <= .stopped and .stopped < .ended and .rate > 0)' "$scratch/periods"
 expect 127 'no-such-command' "$built/bench/turns" no-such-command
+# shellcheck disable=SC2016
+expect 1 'ended by signal 9' "$built/bench/turns" sh -c 'kill -KILL $$'
 
 expect 1 'never held that much' "$built/bench/flip" 1 1 16 true
 
