@@ -147,6 +147,8 @@ void digest_add_rates(struct digest *digest, struct texts *texts, const struct n
 
 /* PATH_KIND_COUNT stands for arithmetic. */
 const char *path_metric(struct texts *texts, enum path_kind kind);
+enum unit path_unit(enum path_kind kind);
+
 struct failure failure_of_finding(struct texts *texts, const struct result *result,
                                   const struct finding_result *entry);
 

@@ -101,13 +101,11 @@ static struct sentence reason_of(const struct row *row)
         SAY(&reason, "%s", row->shortfall.reason);
     } else if (state_of(row) == STATE_SLOW) {
         const struct outlier *const worst = row->outliers;
-        const char *const unit = unit_name(worst->sample.scale.unit);
-        const char *const metric = worst->sample.metric;
+        const char *const unit = unit_shown_in(worst->sample.scale.unit);
 
-        SAY(&reason, "%s: %s, %.0f%% slower than the %s's median of %s", metric,
-            show_rate(worst->sample.value, unit, metric).text, 100 * (1 - speed_of(worst)),
-            worst->against_baseline ? "baseline" : "fleet",
-            show_rate(worst->median, unit, metric).text);
+        SAY(&reason, "%s: %s, %.0f%% slower than the %s's median of %s", worst->sample.metric,
+            show_rate(worst->sample.value, unit).text, 100 * (1 - speed_of(worst)),
+            worst->against_baseline ? "baseline" : "fleet", show_rate(worst->median, unit).text);
         if (row->outliers_total > 1)
             SAY(&reason, " (%zu slow figures in all)", row->outliers_total);
     } else if (passed_burn_in(run) && row->unmatched) {

@@ -105,11 +105,11 @@ static void add_slow_path(struct judging *judging, struct row *row, const struct
 {
     struct texts *const texts = &judging->fleet->texts;
     const struct part *const part = &reason->part;
-    const struct sample sample = {
-        path_metric(texts, (enum path_kind)reason->values[2]),
-        texts_keep(texts, *part->device ? part->device : part->place), texts_keep(texts, part->pci),
-        (double)reason->values[0],
-        .scale.unit = reason->values[2] == PATH_KIND_COUNT ? FIGURE_OPS : FIGURE_BYTES};
+    const enum path_kind kind = (enum path_kind)reason->values[2];
+    const struct sample sample = {path_metric(texts, kind),
+                                  texts_keep(texts, *part->device ? part->device : part->place),
+                                  texts_keep(texts, part->pci), (double)reason->values[0],
+                                  .scale.unit = (uint8_t)path_unit(kind)};
 
     for (size_t i = 0; i < row->outlier_count; i++) {
         if (row->outliers[i].sample.metric == sample.metric &&

@@ -22,8 +22,7 @@ static struct shown figure(const json_t *object, const char *key)
 {
     const double value = amount_at(object, key);
 
-    return value > 0 ? show_rate(value, text_at(object, "unit"), text_at(object, "name"))
-                     : (struct shown){"-"};
+    return value > 0 ? show_rate(value, text_at(object, "shown_in")) : (struct shown){"-"};
 }
 
 static void begin_aside(struct table *table)

@@ -8,6 +8,7 @@
 #include "stress/base/units.h"
 #include "stress/base/util.h"
 #include "stress/fleet/fleet.h"
+#include "stress/fleet/speed/spread.h"
 #include "stress/output/draft.h"
 #include "stress/output/page.h"
 #include "stress/result/fields.h"
@@ -216,12 +217,8 @@ static void put_blame(FILE *out, const json_t *blame)
 
 static void put_figure(FILE *out, const json_t *link, const char *key)
 {
-    const double value = json_number_value(json_object_get(link, key));
-
-    if (text_is(link, "unit", "B/s"))
-        fprintf(out, "<td>%s/s</td>", show_size((uint64_t)fmin(fmax(value, 0), 0x1p63)).text);
-    else
-        fprintf(out, "<td>%.2f µs</td>", value);
+    put_between(out, "<td>", show_rate(amount_at(link, key), text_at(link, "shown_in")).text,
+                "</td>");
 }
 
 static void put_slow_link(FILE *out, const json_t *link)

@@ -183,9 +183,10 @@ void print_links(FILE *out, const struct report *report, const char *provider)
                    "  links     %" PRIu64 " of %" PRIu64 " ordered pairs of nodes covered, over %s",
                    report->job.pairs_covered, report->job.pairs_possible, provider);
     if (slowest)
-        print_line(out, "  rate      median %s/s; lowest %s/s, %s -> %s",
-                   show_size((uint64_t)rate).text, show_size((uint64_t)rates.worst_value).text,
-                   slowest->from, slowest->to);
+        print_line(out, "  rate      median %s; lowest %s, %s -> %s",
+                   show_path_rate(PATH_NIC, (uint64_t)rate, 3).text,
+                   show_path_rate(PATH_NIC, (uint64_t)rates.worst_value, 3).text, slowest->from,
+                   slowest->to);
     if (farthest)
         print_line(out, "  latency   median %.1f µs; highest %.1f µs, %s -> %s", latency,
                    farthest->latency_us, farthest->from, farthest->to);

@@ -174,7 +174,7 @@ START_TEST(a_slow_link_is_told_from_a_slow_nic)
     save_links(2, 5);
     judge(EXITS_INCOMPLETE, "in");
     assert_flagged("n2:slow n5:slow");
-    assert_contains(fixture.out, "slow link n2 -> n5: 1.86 GiB/s, against a median of 18.6 GiB/s");
+    assert_contains(fixture.out, "slow link n2 -> n5: 16 Gb/s, against a median of 160 Gb/s");
     save_links(3, 0);
     judge(EXITS_INCOMPLETE, "in");
     assert_flagged("n3:slow");

@@ -53,6 +53,8 @@
     firstRow: text("tr[data-row='0'] > *"),
     cells: all(".wall i").length,
     figures: text("#spread .tiles li"),
+    strips: text("#spread .strip text"),
+    linkScale: text("#links .ends span"),
     outliers: text("#spread text.outlier"),
     outlierTip: pointAt(drawn("#spread .strip path.outlier")),
     charts: all("#time figcaption").map(caption => caption.firstChild.textContent).join(),

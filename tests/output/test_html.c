@@ -108,6 +108,12 @@ static json_t *links_from(int from)
     return links;
 }
 
+static json_t *path_at(json_t *node, const char *kind, const char *from, double bytes_per_second)
+{
+    return json_pack("{sO ss ss sI si}", "node", node, "kind", kind, "from", from,
+                     "bytes_per_second", (json_int_t)bytes_per_second, "seconds", 20);
+}
+
 static json_t *large_fleet(void)
 {
     struct fleet *const fleet = fleet_new(true);
@@ -124,6 +130,9 @@ static json_t *large_fleet(void)
                 : sample_passed(text_of(name), node == SLOW ? 0.5 : 1 + node % 7 * 0.002);
 
         PUT(report, "links", links_from(node));
+        PUT(report, "paths",
+            json_pack("[o o]", path_at(name, "host", "host:0", node == SLOW ? 150e9 : 300e9),
+                      path_at(name, "nic", "mlx5_0", node == SLOW ? 25e9 : 47.5e9)));
         read_back(report, &reports[node - 1]);
         ck_assert_int_eq(fleet_add(fleet, &reports[node - 1], text_of(name), &err), STATUS_OK);
         json_decref(report);
@@ -149,6 +158,7 @@ START_TEST(five_hundred_nodes_show_the_few_that_matter)
     assert_contains(markup, "Failed <code>gpu017</code>");
     assert_contains(markup, "Files that could not be read: 1");
     assert_contains(markup, "<th>gpu500</th>");
+    assert_contains(markup, "<td>16 Gb/s</td><td>162 Gb/s</td>");
 
     json_t *const seen = browse(page);
     if (seen) {
@@ -159,6 +169,12 @@ START_TEST(five_hundred_nodes_show_the_few_that_matter)
         assert_contains(text_at(seen, "outliers"), "gpu203");
         assert_contains(text_at(seen, "outlierTip"), "gpu203\n");
         assert_contains(text_at(seen, "timeTip"), "median of the others");
+        assert_contains(text_at(seen, "strips"),
+                        "host path|median 300 GB/s, 1 slow|150 GB/s|200 GB/s|");
+        assert_contains(text_at(seen, "strips"),
+                        "nic path|median 380 Gb/s, 1 slow|200 Gb/s|250 Gb/s|");
+        assert_contains(text_at(seen, "strips"), "gpu memory|median 101 GiB/s");
+        assert_contains(text_at(seen, "linkScale"), "darker is slower|16 Gb/s");
         ck_assert_str_eq(text_at(seen, "darkest"), "gpu300 gpu310");
         ck_assert_str_eq(text_at(seen, "darkestByLatency"), "gpu040 gpu041");
         assert_contains(text_at(seen, "worstLink"), "gpu088 → gpu099");

@@ -247,8 +247,8 @@ static json_t *judge_metric(const struct comparison *comparison, const struct en
 {
     const struct spread all = spread_over(comparison, entries, count);
     const enum unit unit = entries->sample->scale.unit;
-    json_t *const metric =
-        json_pack("{so ss}", "name", json_text(entries->sample->metric), "unit", unit_name(unit));
+    json_t *const metric = json_pack("{so ss ss}", "name", json_text(entries->sample->metric),
+                                     "unit", unit_name(unit), "shown_in", unit_shown_in(unit));
     json_t *const places = json_object();
     double loosest = 0;
 

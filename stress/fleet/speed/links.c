@@ -13,7 +13,7 @@ static const struct {
     const char *name;
     struct scale scale;
 } figures[LINK_FIGURE_COUNT] = {
-    [LINK_RATE] = {"link rate", {FIGURE_BYTES, 50, 75}},
+    [LINK_RATE] = {"link rate", {FIGURE_BITS, 50, 75}},
     [LINK_LATENCY] = {"link latency", {FIGURE_MICROSECONDS, 75, 85}},
 };
 
@@ -129,6 +129,7 @@ static void blame_link(struct comparison *comparison, struct row *from, struct r
 {
     struct judging *const judging = comparison->judging;
     const double value = link->figures[comparison->figure];
+    const enum unit unit = figures[comparison->figure].scale.unit;
     const char *const nic = comparison->figure == LINK_RATE ? link->nic : "";
     char part[3 * NODE_NAME_BYTES];
 
@@ -140,10 +141,10 @@ static void blame_link(struct comparison *comparison, struct row *from, struct r
     add_outlier(comparison, to, texts_keep(&judging->fleet->texts, part), value);
     if (json_array_size(judging->slow_links) < MAX_SLOW_LINKS)
         json_array_append_new(judging->slow_links,
-                              json_pack("{ss ss ss ss sf sf}", "from", from->name, "to", to->name,
-                                        "metric", figures[comparison->figure].name, "unit",
-                                        unit_name(figures[comparison->figure].scale.unit), "value",
-                                        value, "median", comparison->usual.median));
+                              json_pack("{ss ss ss ss ss sf sf}", "from", from->name, "to",
+                                        to->name, "metric", figures[comparison->figure].name,
+                                        "unit", unit_name(unit), "shown_in", unit_shown_in(unit),
+                                        "value", value, "median", comparison->usual.median));
 }
 
 static void judge_links(struct comparison *comparison)

@@ -202,21 +202,33 @@ static void add_rate(struct digest *digest, struct texts *texts, const struct wo
 
 const char *path_metric(struct texts *texts, enum path_kind kind)
 {
-    return texts_keep(texts,
-                      kind == PATH_KIND_COUNT ? "gpu arithmetic" : metric_of_path(kind).text);
+    char metric[32] = "gpu arithmetic";
+
+    if (kind != PATH_KIND_COUNT)
+        snprintf(metric, sizeof metric, "%s path", path_kind_name(kind));
+    return texts_keep(texts, metric);
+}
+
+enum unit path_unit(enum path_kind kind)
+{
+    if (kind == PATH_KIND_COUNT)
+        return FIGURE_OPS;
+    return kind == PATH_NIC ? FIGURE_BITS : FIGURE_DECIMAL_BYTES;
 }
 
 static void add_path(struct digest *digest, struct texts *texts, const struct path_result *path)
 {
     const bool unsteady = digest->seconds < SHORT_RUN_SECONDS;
+    struct scale scale = path->cpu_bound ? scales[PACE_USUAL][unsteady] : path_scales[unsteady];
 
+    scale.unit = (uint8_t)path_unit(path->kind);
     if (path->bytes_per_second > 0 && !path->uncertain)
         digest->samples[digest->sample_count++] =
             (struct sample){path_metric(texts, path->kind),
                             texts_keep(texts, path_name(path).text),
                             texts_keep(texts, path->pci),
                             (double)path->bytes_per_second,
-                            path->cpu_bound ? scales[PACE_USUAL][unsteady] : path_scales[unsteady],
+                            scale,
                             false};
 }
 

@@ -50,33 +50,37 @@ bool is_past(double value, double limit, enum unit unit)
     return limit > 0 && (unit == FIGURE_MICROSECONDS ? value > limit : value < limit);
 }
 
+static const struct {
+    const char *name;
+    const char *shown_in;
+} units[] = {
+    [FIGURE_BYTES] = {"B/s", "GiB/s"},    [FIGURE_OPS] = {"ops/s", "ops/s"},
+    [FIGURE_MICROSECONDS] = {"us", "us"}, [FIGURE_DECIMAL_BYTES] = {"B/s", "GB/s"},
+    [FIGURE_BITS] = {"B/s", "Gb/s"},
+};
+
 const char *unit_name(enum unit unit)
 {
-    static const char *const names[] = {"B/s", "ops/s", "us"};
-
-    return names[unit];
+    return units[unit].name;
 }
 
-struct shown metric_of_path(enum path_kind kind)
+const char *unit_shown_in(enum unit unit)
 {
-    struct shown metric = {""};
-
-    text_append(metric.text, sizeof metric.text, "%s path", path_kind_name(kind));
-    return metric;
+    return units[unit].shown_in;
 }
 
-struct shown show_rate(double value, const char *unit, const char *metric)
+struct shown show_rate(double value, const char *shown_in)
 {
+    const uint64_t whole = (uint64_t)fmin(fmax(value, 0), 1e18);
     struct shown shown = {""};
 
-    for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++) {
-        if (strcmp(metric, metric_of_path(kind).text) == 0)
-            return show_path_rate(kind, (uint64_t)fmin(value, 1e18), 3);
-    }
-    if (strcmp(unit, unit_name(FIGURE_BYTES)) == 0)
-        text_append(shown.text, sizeof shown.text, "%s/s",
-                    show_size((uint64_t)fmin(value, 1e18)).text);
-    else if (strcmp(unit, unit_name(FIGURE_OPS)) == 0)
+    if (strcmp(shown_in, unit_shown_in(FIGURE_BITS)) == 0)
+        return show_path_rate(PATH_NIC, whole, 3);
+    if (strcmp(shown_in, unit_shown_in(FIGURE_DECIMAL_BYTES)) == 0)
+        return show_path_rate(PATH_HOST, whole, 3);
+    if (strcmp(shown_in, unit_shown_in(FIGURE_BYTES)) == 0)
+        text_append(shown.text, sizeof shown.text, "%s/s", show_size(whole).text);
+    else if (strcmp(shown_in, unit_shown_in(FIGURE_OPS)) == 0)
         text_append(shown.text, sizeof shown.text, "%s/s", show_count(value).text);
     else
         text_append(shown.text, sizeof shown.text, "%.*f µs", value < 100 ? 2 : 0, value);

@@ -6,7 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "stress/base/counters.h"
 #include "stress/base/units.h"
 
 enum {
@@ -19,6 +18,9 @@ enum unit {
     FIGURE_BYTES,
     FIGURE_OPS,
     FIGURE_MICROSECONDS,
+    /* These are bytes a second too, and are shown in the units of --min-rate. */
+    FIGURE_DECIMAL_BYTES,
+    FIGURE_BITS,
 };
 
 struct scale {
@@ -47,12 +49,12 @@ double relative_speed(double value, double other, enum unit unit);
 /* Never past a `limit` of 0. */
 bool is_past(double value, double limit, enum unit unit);
 
-/* "B/s", "ops/s" or "us" */
+/* What the fleet's document counts in: "B/s", "ops/s" or "us". */
 const char *unit_name(enum unit unit);
 
-struct shown metric_of_path(enum path_kind kind);
+/* The document's `shown_in`: "GiB/s", "GB/s" or "Gb/s", or else as unit_name. */
+const char *unit_shown_in(enum unit unit);
 
-/* A path's metric is shown in the units of --min-rate. */
-struct shown show_rate(double value, const char *unit, const char *metric);
+struct shown show_rate(double value, const char *shown_in);
 
 #endif

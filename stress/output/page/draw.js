@@ -44,20 +44,29 @@ function cut(text, length) {
   return letters.length > length ? letters.slice(0, length - 1).join("") + "…" : letters.join("");
 }
 
-// Bytes have binary units, as everywhere in pgstress.
-const baseOf = unit => unit === "B" || unit === "B/s" ? 1024 : 1000;
+// Bytes have binary units, except that paths and links are shown in the units of --min-rate.
+const baseOf = unit => ["B", "B/s", "GiB/s"].includes(unit) ? 1024 : 1000;
+
+// The document counts bytes where bits are shown.
+const factorOf = unit => unit === "Gb/s" ? 8 : 1;
+
+const SYMBOLS = new Map([["GiB/s", "B/s"], ["GB/s", "B/s"], ["Gb/s", "b/s"], ["us", "µs"]]);
 
 const powerOf = (value, unit) => unit === "us" || !(value >= 1) ? 0 :
-  Math.min(5, Math.floor(Math.log(value) / Math.log(baseOf(unit)) + 1e-9));
+  Math.min(5, Math.floor(Math.log(value * factorOf(unit)) / Math.log(baseOf(unit)) + 1e-9));
+
+// How much of the document's unit makes one of the unit in which `value` is shown.
+const sizeOf = (value, unit) => baseOf(unit) ** powerOf(value, unit) / factorOf(unit);
 
 function show(value, unit) {
   if (!known(value)) return "unknown";
   const power = powerOf(value, unit);
-  const scaled = value / baseOf(unit) ** power;
+  const scaled = value / sizeOf(value, unit);
   const digits = Number(scaled.toPrecision(scaled < 1000 ? 3 : 4));
   const prefix = baseOf(unit) === 1024 ? ["", "Ki", "Mi", "Gi", "Ti", "Pi"][power] :
-    ["", "k ", "M ", "G ", "T ", "P "][power];
-  return `${digits} ${prefix}${unit === "us" ? "µs" : unit}`;
+    ["", "k", "M", "G", "T", "P"][power];
+  const gap = prefix && baseOf(unit) === 1000 && !SYMBOLS.has(unit) ? " " : "";
+  return `${digits} ${prefix}${gap}${SYMBOLS.get(unit) ?? unit}`;
 }
 
 function showTime(seconds) {
@@ -68,7 +77,7 @@ function showTime(seconds) {
 
 // Round values that enclose `low` and `high` in about `count` steps.
 function ticks(low, high, count, unit) {
-  const scale = baseOf(unit) ** powerOf(high, unit);
+  const scale = sizeOf(high, unit);
   const rough = (high - low || high || 1) / scale / count;
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find(factor => factor * decade >= rough) * decade * scale;

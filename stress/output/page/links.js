@@ -22,7 +22,7 @@ function linkScale(column) {
   const [good, bad] = column === RATE ?
     [sorted[Math.floor(sorted.length * 0.95)], Math.min(sorted[0], middle / 2)] :
     [sorted[Math.floor(sorted.length * 0.05)], Math.max(sorted[Math.floor(sorted.length * 0.999)], middle * 2)];
-  return {column, unit: column === RATE ? "B/s" : "us", good, bad, middle,
+  return {column, unit: column === RATE ? "Gb/s" : "us", good, bad, middle,
     badness: link => known(link[column]) ? (link[column] - good) / (bad - good) || 0 : -Infinity};
 }
 
@@ -99,7 +99,7 @@ function linkMap(canvas) {
     if (!(from in names && to in names) || from === to) return null;
     const link = fleet.links.list.find(each => each[FROM] === from && each[TO] === to);
     return `${names[from]} → ${names[to]}\n` + (!link ? "not listed" :
-      `${show(link[RATE], "B/s")}, ${show(link[LATENCY], "us")}, ${counted(link[ERRORS] ?? 0, "error")}`);
+      `${show(link[RATE], "Gb/s")}, ${show(link[LATENCY], "us")}, ${counted(link[ERRORS] ?? 0, "error")}`);
   });
   drawing.addEventListener("click", event => {
     const [from] = under(...pointerIn(drawing, event));

@@ -25,7 +25,7 @@ function strip(metric, rows) {
   const values = rows.map(row => row.rates?.[metric.name]);
   const marks = [metric.median * 0.9, metric.median * 1.1, metric.limit, metric.baseline];
   const all = [...values, ...marks].filter(known);
-  const axis = ticks(least(all), most(all), 8, metric.unit);
+  const axis = ticks(least(all), most(all), 8, metric.shown_in);
   const xOf = scale(axis[0], axis.at(-1), 270, 1110);
   const dots = rows.map((row, i) => ({row, value: values[i], x: xOf(values[i]), y: 35 + jitter(i)}))
     .filter(dot => known(dot.value));
@@ -35,16 +35,16 @@ function strip(metric, rows) {
 
   filled(chart, {class: "strip"}, [
     words(0, 31, cut(metric.name, 36), "start", "strong"),
-    words(0, 47, `median ${show(metric.median, metric.unit)}` +
+    words(0, 47, `median ${show(metric.median, metric.shown_in)}` +
       (outliers.length ? `, ${outliers.length} slow` : "")),
     Object.keys(metric.devices ?? {}).length > 1 && words(0, 62, "each node's slowest device"),
     path("grid", axis.map(value => `M${xOf(value)},16v40`).join("")),
-    axis.map(value => words(xOf(value), 69, show(value, metric.unit), "middle")),
+    axis.map(value => words(xOf(value), 69, show(value, metric.shown_in), "middle")),
     path("dots", dots.map(dot => `M${dot.x},${dot.y}h0`).join("")),
     ["median", "limit", "baseline"].map(
       kind => known(metric[kind]) && path(kind, `M${xOf(metric[kind])},16v40`)),
     path("outlier", outliers.map(dot => triangle(dot.x, dot.y, 5.5)).join("")),
-    labelOutliers(outliers, metric.unit === "us" ? -1 : 1),
+    labelOutliers(outliers, metric.shown_in === "us" ? -1 : 1),
     ring,
   ]);
   chosen.watch(row => {
@@ -59,7 +59,7 @@ function strip(metric, rows) {
   };
   onHover(chart, (x, y) => {
     const dot = near(x, y);
-    return dot && `${dot.row.name}\n${metric.name}: ${show(dot.value, metric.unit)}`;
+    return dot && `${dot.row.name}\n${metric.name}: ${show(dot.value, metric.shown_in)}`;
   });
   chart.addEventListener("click", event => chosen.set(near(...pointerIn(chart, event))?.row));
   return chart;
@@ -67,8 +67,8 @@ function strip(metric, rows) {
 
 // A node with no like has no spread, only its figures.
 const figures = (metrics, row) => html("ul", {class: "tiles"}, metrics.map(metric =>
-  html("li", {}, html("b", {}, show(row.rates?.[metric.name], metric.unit)), metric.name,
-    known(metric.baseline) && html("small", {}, `baseline ${show(metric.baseline, metric.unit)}`),
+  html("li", {}, html("b", {}, show(row.rates?.[metric.name], metric.shown_in)), metric.name,
+    known(metric.baseline) && html("small", {}, `baseline ${show(metric.baseline, metric.shown_in)}`),
     isOutlier(row, metric) && html("small", {class: "slow"}, html("span", {class: "sign"}, "Slow")))));
 
 function groupSpread({group, rows}) {
