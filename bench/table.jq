@@ -33,7 +33,7 @@ def cells:
       else
         map(.value / (.reference | tonumber)) as $ratios
         | [($value | rate($unit)), (map(.reference | tonumber) | median | rate($unit)),
-           ($ratios | median | percent),
+           "\(($ratios | median * 1000 | floor) / 10)%",
            "\($ratios | min | percent)-\($ratios | max | percent) of \(length)"]
           + ($ratios | median | judge_ratio($kind; $goal))
       end

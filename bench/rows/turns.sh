@@ -16,6 +16,13 @@ take_turns() {
     await_pass
 }
 
+# miss_round KIND GOAL REASON: a round that cannot be trusted scores nothing, so that the goal is
+# never left unjudged.
+miss_round() {
+    record "$row host, peak" "$1" B/s "$2" 0 1
+    skip "a round scored 0: $3"
+}
+
 # record_turns KIND GOAL PEAKS RATE NOTE: the command's RATE is by the wall clock, which includes the
 # time for which it was stopped.
 record_turns() {
@@ -27,7 +34,7 @@ record_turns() {
     if ((count == $3)); then
         record "$row host, peak" "$1" B/s "$2" "$rate" "$reference" "$5"
     else
-        skip "a round was left out: its progress line did not show each memory peak once"
+        miss_round "$1" "$2" "its progress line did not show each memory peak once"
     fi
 }
 
@@ -41,15 +48,15 @@ default_run_in_turns() {
         --provider="$1"
     if ! jq -e "all(.paths[] | select(.kind == \"host\"); .seconds - $PEAKS_SECONDS | fabs < 0.1)" \
         "$report" >/dev/null; then
-        skip "a round was left out: its memory peaks did not last $PEAKS_SECONDS s"
+        miss_round ratio "$2" "its memory peaks did not last $PEAKS_SECONDS s"
         return
     fi
     rate=$(peak_of host)
     record_turns ratio "$2" "$LOAD_PEAKS" "$rate" "unchecked rewrite, in turns; read plus written"
 }
 
-# rewrite_in_turns TOLERANCE: the reference in pgstress's place, for one long peak. It shows whether
-# stopping a program, and counting the time for which it ran, favors either of the two.
+# rewrite_in_turns CEILING: the reference in pgstress's place, for one long peak. It shows whether
+# stopping a program, and counting the time for which it ran, favors that program.
 rewrite_in_turns() {
     local periods rate
 
@@ -63,5 +70,5 @@ rewrite_in_turns() {
         'last.began as $last | .[] | .peak = (.ended > $last - $timed)' "$scratch/periods")
     echo "$periods" >"$scratch/periods"
     rate=$(jq '2 * .rate' "$scratch/control")
-    record_turns near "$1" 1 "$rate" "the rewrite against itself"
+    record_turns ceiling "$1" 1 "$rate" "the rewrite against itself"
 }

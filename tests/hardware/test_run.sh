@@ -54,6 +54,6 @@ expect 1 "^bench: failed.* 0% of a device copy's 1000000 GB/s; the goal is 85%" 
 # And from a card that stays below its power limit.
 export STANDIN_NVML_WATTS=350
 expect 1 "^power: failed.* up to 350 W of its limit of 400 W, at 1755 MHz" "${run[@]}" power
-expect 3 "^[|] gpu-power +[|] 350 W +[|] 400 W +[|] 87% .* MISSED" "$here/../../bench/run" \
+expect 3 "^[|] gpu-power +[|] 350 W +[|] 400 W +[|] 87[.]5% .* MISSED" "$here/../../bench/run" \
     --built="$scratch/packed" --seconds=0.05 gpu-power
 STANDIN_NVML_WATTS=360 expect 0 "^power: passed" "${run[@]}" power
