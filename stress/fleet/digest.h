@@ -38,7 +38,11 @@ struct sample {
     const char *pci;
     double value;
     struct scale scale;
-    bool twins; /* the node's other GPUs should reach the same */
+    enum {
+        LIKE_SAME_PLACE, /* on other nodes */
+        LIKE_TWINS,      /* the node's other GPUs should reach the same too */
+        LIKE_BASELINE,   /* and nothing else */
+    } like;
 };
 
 enum link_figure {
@@ -144,6 +148,9 @@ void digest_add_node(struct digest *digest, struct texts *texts, const struct no
 void digest_add_coverage(struct digest *digest, struct texts *texts,
                          const struct node_report *node);
 void digest_add_rates(struct digest *digest, struct texts *texts, const struct node_report *node);
+
+/* Adds up to LINK_FIGURE_COUNT samples, from `link_spreads`. */
+void digest_add_link_medians(struct digest *digest, struct texts *texts);
 
 /* PATH_KIND_COUNT stands for arithmetic. */
 const char *path_metric(struct texts *texts, enum path_kind kind);

@@ -1,5 +1,6 @@
 /* Each node's state, the fleet's verdict, and the document that holds them. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "stress/base/text.h"
@@ -104,7 +105,7 @@ static struct sentence reason_of(const struct row *row)
         const char *const unit = unit_shown_in(worst->sample.scale.unit);
 
         SAY(&reason, "%s: %s, %.0f%% slower than the %s's median of %s", worst->sample.metric,
-            show_rate(worst->sample.value, unit).text, 100 * (1 - speed_of(worst)),
+            show_rate(worst->sample.value, unit).text, fmin(100 * (1 - speed_of(worst)), 99),
             worst->against_baseline ? "baseline" : "fleet", show_rate(worst->median, unit).text);
         if (row->outliers_total > 1)
             SAY(&reason, " (%zu slow figures in all)", row->outliers_total);

@@ -2,10 +2,8 @@
  * the scripts draw the charts from the fleet's document. */
 #include "stress/output/html.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "stress/base/units.h"
 #include "stress/base/util.h"
 #include "stress/fleet/fleet.h"
 #include "stress/fleet/speed/spread.h"

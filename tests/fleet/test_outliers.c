@@ -185,6 +185,38 @@ START_TEST(a_slow_link_is_told_from_a_slow_nic)
 }
 END_TEST
 
+START_TEST(a_baseline_shows_links_that_have_all_slowed)
+{
+    static const struct {
+        const char *change;
+        const char *reason; /* NULL for a pass */
+    } cases[] = {
+        {".links[].bytes_per_second *= 0.6 | .links[].latency_us *= 3", NULL},
+        {".links[1:][].bytes_per_second *= 0.4",
+         "median link rate: 6.4 Gb/s, 60% slower than the baseline's median of 16 Gb/s"},
+        {".links[].latency_us *= 5", "median link latency: 10.00 µs, 80% slower"},
+    };
+
+    save_links(0, 0);
+    judge(EXITS_PASS, "in --json=old.json");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char command[256];
+
+        snprintf(command, sizeof command, "for f in in/*; do jq '%s' $f >x && mv x $f; done",
+                 cases[i].change);
+        save_links(0, 0);
+        fixture_shell(command);
+        judge(EXITS_PASS, "in");
+        judge(cases[i].reason ? EXITS_INCOMPLETE : EXITS_PASS, "in --baseline=old.json");
+        if (cases[i].reason) {
+            assert_field("not_passed", "n[1-8]");
+            assert_field("rows.0.part", "network");
+            assert_field_has("rows.0.reason", cases[i].reason);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_long_latency_counts_only_in_a_run_that_is_not_short)
 {
     save_links(0, 0);
@@ -243,6 +275,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_baseline_that_cannot_be_used_is_no_pass);
     tcase_add_test(tests, measurements_are_compared_too);
     tcase_add_test(tests, a_long_latency_counts_only_in_a_run_that_is_not_short);
+    tcase_add_test(tests, a_baseline_shows_links_that_have_all_slowed);
     tcase_add_test(tests, a_slow_link_is_told_from_a_slow_nic);
     tcase_add_test(tests, a_node_without_its_like_in_the_baseline_is_no_pass);
     tcase_add_test(tests, a_baseline_must_judge_each_node_by_one_command_at_least);

@@ -207,9 +207,9 @@ static json_t *judge_place(const struct comparison *comparison, const struct ent
 
     for (size_t i = 0; i < count; i++) {
         nodes += i == 0 || entries[i].member != entries[i - 1].member;
-        twins &= entries[i].sample->twins;
+        twins &= entries[i].sample->like == LIKE_TWINS;
     }
-    if (nodes >= MIN_PEERS)
+    if (nodes >= MIN_PEERS && entries->sample->like != LIKE_BASELINE)
         peers = &own;
     else if (twins && all->count >= MIN_PEERS)
         peers = all;

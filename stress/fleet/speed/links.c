@@ -36,9 +36,25 @@ typedef void link_visitor(struct comparison *comparison, struct row *from, struc
                           const struct link *link);
 
 /* In a short run, a pair may have timed only a few round trips, and all while one end was busy. */
-static bool is_judged(const struct comparison *comparison, const struct row *row)
+static bool is_judged(enum link_figure figure, const struct digest *run)
 {
-    return comparison->figure != LINK_LATENCY || row->run->seconds >= SHORT_RUN_SECONDS;
+    return figure != LINK_LATENCY || run->seconds >= SHORT_RUN_SECONDS;
+}
+
+/* If most links have slowed alike, none is an outlier, and each NIC's best peak may still be fast.
+ * Only a baseline shows that. Within a fleet, links are compared one by one. */
+void digest_add_link_medians(struct digest *digest, struct texts *texts)
+{
+    for (enum link_figure figure = 0; figure < LINK_FIGURE_COUNT; figure++) {
+        char metric[32];
+
+        snprintf(metric, sizeof metric, "median %s", figures[figure].name);
+        if (digest->link_spreads[figure].count > 0 && is_judged(figure, digest))
+            digest->samples[digest->sample_count++] =
+                (struct sample){texts_keep(texts, metric), texts_keep(texts, "network"),
+                                texts_keep(texts, ""),     digest->link_spreads[figure].median,
+                                figures[figure].scale,     LIKE_BASELINE};
+    }
 }
 
 /* From each node's own median and spread, since not all of its links are kept. */
@@ -51,7 +67,7 @@ static void find_usual(struct comparison *comparison, double *values)
         const struct spread *const own =
             &comparison->members[i]->run->link_spreads[comparison->figure];
 
-        if (own->count > 0 && is_judged(comparison, comparison->members[i])) {
+        if (own->count > 0 && is_judged(comparison->figure, comparison->members[i]->run)) {
             values[count] = own->median;
             deviations[count++] = own->deviation;
         }
@@ -77,7 +93,7 @@ static void visit_links(struct comparison *comparison, link_visitor *visit)
 
             /* A link to a node that failed, or has run since, tells nothing of these two. */
             if (to && to->group == from->group && to->run->run_id == from->run->run_id &&
-                link->figures[comparison->figure] > 0 && is_judged(comparison, from))
+                link->figures[comparison->figure] > 0 && is_judged(comparison->figure, from->run))
                 visit(comparison, from, to, link);
         }
     }
@@ -117,8 +133,8 @@ static bool is_slow_node(const struct comparison *comparison, const struct row *
 static void add_outlier(const struct comparison *comparison, struct row *row, const char *part,
                         double value)
 {
-    const struct sample sample = {figures[comparison->figure].name,  part, "", value,
-                                  figures[comparison->figure].scale, false};
+    const struct sample sample = {figures[comparison->figure].name,  part,           "", value,
+                                  figures[comparison->figure].scale, LIKE_SAME_PLACE};
 
     row_add_outlier(comparison->judging, row,
                     &(struct outlier){sample, comparison->usual.median, false});

@@ -20,7 +20,7 @@ static const struct scale scales[][2] = {
 };
 
 /* A path's rate is that of its best peak, which leaves out most of what disturbs a run. */
-static const struct scale path_scales[2] = {{FIGURE_BYTES, 7, 10}, {FIGURE_BYTES, 20, 30}};
+static const struct scale path_scales[2] = {{0, 7, 10}, {0, 20, 30}};
 
 /* The figures of `measure`. Each is timed briefly and a node has hundreds, so the floors are wide.
  */
@@ -197,7 +197,7 @@ static void add_rate(struct digest *digest, struct texts *texts, const struct wo
                         texts_keep(texts, worker ? worker->part.pci : ""),
                         rate,
                         scale,
-                        twins && workload->pace == PACE_STEADY};
+                        twins && workload->pace == PACE_STEADY ? LIKE_TWINS : LIKE_SAME_PLACE};
 }
 
 const char *path_metric(struct texts *texts, enum path_kind kind)
@@ -229,7 +229,7 @@ static void add_path(struct digest *digest, struct texts *texts, const struct pa
                             texts_keep(texts, path->pci),
                             (double)path->bytes_per_second,
                             scale,
-                            false};
+                            LIKE_SAME_PLACE};
 }
 
 static void read_workloads(struct digest *digest, struct texts *texts,
@@ -240,8 +240,8 @@ static void read_workloads(struct digest *digest, struct texts *texts,
     const bool twins = gpus_are_twins(devices, count);
     const size_t paths = min_u64(node->result->path_count, MAX_TRAITS);
 
-    digest->samples =
-        texts_allocate(texts, (count + 1) * WORKLOAD_COUNT + paths, sizeof *digest->samples);
+    digest->samples = texts_allocate(
+        texts, (count + 1) * WORKLOAD_COUNT + paths + LINK_FIGURE_COUNT, sizeof *digest->samples);
     for (size_t i = 0; i < paths && digest->samples; i++)
         add_path(digest, texts, &node->result->paths[i]);
     for (enum workload_id id = 0; id < WORKLOAD_COUNT && digest->samples; id++) {
@@ -281,7 +281,7 @@ static void read_measurement(struct digest *digest, struct texts *texts, const j
         text_append(metric, sizeof metric, ", %s", show_exact_size((uint64_t)bytes).text);
     digest->samples[digest->sample_count++] = (struct sample){
         texts_keep(texts, metric),         texts_keep(texts, place), texts_keep(texts, ""),
-        amount_at(row, figures[kind].key), figures[kind].scale,      false};
+        amount_at(row, figures[kind].key), figures[kind].scale,      LIKE_SAME_PLACE};
 }
 
 static void read_measurements(struct digest *digest, struct texts *texts, const json_t *rows)
@@ -366,4 +366,6 @@ void digest_add_rates(struct digest *digest, struct texts *texts, const struct n
     else
         read_measurements(digest, texts, node->measurements);
     read_links(digest, texts, result);
+    if (digest->kind == REPORT_BURN_IN && digest->samples)
+        digest_add_link_medians(digest, texts);
 }

@@ -183,8 +183,8 @@ enum status expect_read_min_rate(struct expectation *expect, const char *item, s
         return REFUSE("give any of host, gpu, pcie, peer and nic, as in host=300GB/s,nic=380Gb/s");
     if (!parse_rate(text_trim(value), &expect->min_rates[kind]))
         return REFUSE(
-            "'%.64s' is no rate, or is ambiguous: write GB/s for decimal bytes, GiB/s for "
-            "binary ones and Gb/s for bits",
+            "'%.64s' is no rate, is out of range or is ambiguous: give a number above 0, with GB/s "
+            "for decimal bytes, GiB/s for binary ones or Gb/s for bits",
             text_trim(value));
     return STATUS_OK;
 }
