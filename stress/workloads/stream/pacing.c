@@ -10,8 +10,9 @@
 /* How long a put waits for this rank to grant one as well: on a free CPU, tens of microseconds. */
 #define MOST_HELD_STEPS 128
 
-/* Time for a partner to read this rank's last message, and to get ready to post as well. */
-#define LEAD_NS (2 * NS_PER_US)
+/* Time for a partner to read this rank's last message, and to get ready to post as well. On Zen 5,
+ * 2 microseconds lose 4% of the rate, and with no lead the slowest stretches get slower still. */
+#define LEAD_NS 400
 
 /* A GPU or other threads check one payload while the next is copied, which takes more sources. */
 bool pacing_applies(const struct context *context)
