@@ -16,31 +16,31 @@ take_turns() {
     await_pass
 }
 
-# miss_round KIND GOAL REASON: a round that cannot be trusted scores nothing, so that the goal is
-# never left unjudged.
-miss_round() {
-    record "$row host, peak" "$1" B/s "$2" 0 1
-    skip "a round scored 0: $3"
+# find_peaks: what turns.jq makes of the periods.
+find_peaks() {
+    jq -s -f "$ROOT/bench/rows/turns.jq" "$scratch/periods"
 }
 
-# record_turns KIND GOAL PEAKS RATE NOTE: the command's RATE is by the wall clock, which includes the
-# time for which it was stopped.
+# record_turns KIND GOAL PEAKS RATE NOTE: PEAKS is from find_peaks. The command's RATE is by the wall
+# clock, which includes the time for which it was stopped.
 record_turns() {
-    local found count rate reference
+    local found rate reference
 
-    found=$(jq -s -f "$ROOT/bench/rows/turns.jq" "$scratch/periods" |
-        jq -r "[.peaks, $4 / .share, 2 * .best] | @tsv")
-    read -r count rate reference <<<"$found"
-    if ((count == $3)); then
-        record "$row host, peak" "$1" B/s "$2" "$rate" "$reference" "$5"
-    else
-        miss_round "$1" "$2" "its progress line did not show each memory peak once"
-    fi
+    found=$(jq -r "[$4 / .share, 2 * .best] | @tsv" <<<"$3")
+    read -r rate reference <<<"$found"
+    record "$row host, peak" "$1" B/s "$2" "$rate" "$reference" "$5"
+}
+
+# miss_round GOAL REASON: a round that cannot be trusted scores nothing, so that the goal is never
+# left unjudged.
+miss_round() {
+    record "$row host, peak" ratio B/s "$1" 0 1
+    skip "a round scored 0: $2"
 }
 
 # default_run_in_turns PROVIDER GOAL
 default_run_in_turns() {
-    local rate
+    local rate peaks
 
     has_memory $((LOAD_MIB + TURNS_MIB)) || return 0
     report=$scratch/report.json
@@ -48,17 +48,22 @@ default_run_in_turns() {
         --provider="$1"
     if ! jq -e "all(.paths[] | select(.kind == \"host\"); .seconds - $PEAKS_SECONDS | fabs < 0.1)" \
         "$report" >/dev/null; then
-        miss_round ratio "$2" "its memory peaks did not last $PEAKS_SECONDS s"
+        miss_round "$2" "its memory peaks did not last $PEAKS_SECONDS s"
         return
     fi
     rate=$(peak_of host)
-    record_turns ratio "$2" "$LOAD_PEAKS" "$rate" "unchecked rewrite, in turns; read plus written"
+    peaks=$(find_peaks)
+    if ! jq -e ".peaks == $LOAD_PEAKS" <<<"$peaks" >/dev/null; then
+        miss_round "$2" "its progress line did not show each memory peak once"
+        return
+    fi
+    record_turns ratio "$2" "$peaks" "$rate" "unchecked rewrite, in turns; read plus written"
 }
 
 # rewrite_in_turns CEILING: the reference in pgstress's place, for one long peak. It shows whether
 # stopping a program, and counting the time for which it ran, favors that program.
 rewrite_in_turns() {
-    local periods rate
+    local periods rate peaks
 
     has_memory $((2 * TURNS_MIB)) || return 0
     # The sleep lets the other rewrite find its fastest way.
@@ -70,5 +75,6 @@ rewrite_in_turns() {
         'last.began as $last | .[] | .peak = (.ended > $last - $timed)' "$scratch/periods")
     echo "$periods" >"$scratch/periods"
     rate=$(jq '2 * .rate' "$scratch/control")
-    record_turns ceiling "$1" 1 "$rate" "the rewrite against itself"
+    peaks=$(find_peaks)
+    record_turns ceiling "$1" "$peaks" "$rate" "the rewrite against itself"
 }
